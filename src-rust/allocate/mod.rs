@@ -13,6 +13,7 @@ mod fit;
 mod fuse;
 mod least;
 mod nesting;
+mod pivot;
 mod stacks;
 #[cfg(test)]
 mod tests;
@@ -23,3 +24,4 @@ pub use fit::fit;
 pub use fuse::fuse;
 pub use least::least;
 pub use nesting::Nesting;
+pub use pivot::pivot;

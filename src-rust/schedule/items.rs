@@ -63,6 +63,9 @@ pub struct Item {
     pub work_per_case: f64,
     /// Entries that a sweep holds at once inside a loop, if it recomputes nothing there.
     pub inner_volume: f64,
+    /// The loops around it, and all their cases. No cases if it was merged into the loop outside.
+    pub depth: u32,
+    pub executions: f64,
 }
 
 /// Item 0 is the root, and every item comes before those inside or below it.
@@ -135,6 +138,8 @@ impl Maker<'_> {
             work,
             work_per_case: 0.0,
             inner_volume: 0.0,
+            depth: 0,
+            executions: 0.0,
         };
         self.items.push(item);
         self.items.len() - 1
@@ -324,7 +329,71 @@ impl<'a> Items<'a> {
             is_mixed,
         };
         made.measure();
+        made.count_executions();
         made
+    }
+
+    /// The items that a program runs, with their positions.
+    pub fn live(&self) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
+        let items = self.items.iter().enumerate();
+        items.filter(|(_, item)| item.executions > 0.0)
+    }
+
+    /// Numbers the leaves, and then the items.
+    pub fn index(&self, source: Source) -> Option<usize> {
+        match source {
+            Source::One => None,
+            Source::Leaf(leaf) => Some(leaf),
+            Source::Item(item) => Some(self.leaves.len() + item),
+        }
+    }
+
+    /// Those that loops fix are among them.
+    pub fn variables(&self, source: Source) -> &[Var] {
+        match source {
+            Source::One => &[],
+            Source::Leaf(leaf) => &self.graph.scopes[leaf],
+            Source::Item(item) => self.items[item].layout.map_or(&[], |at| &self.layouts[at]),
+        }
+    }
+
+    /// The step that writes the root's result.
+    pub fn last_step(&self) -> usize {
+        let mut at = 0;
+        while let Kind::Loop { body, .. } = self.items[at].kind {
+            at = body;
+        }
+        at
+    }
+
+    /// For each variable: the highest step that has it in an operand.
+    pub fn eliminators(&self) -> Vec<u32> {
+        let mut steps = vec![0; self.graph.cards.len()];
+        for (at, item) in self.items.iter().enumerate().rev() {
+            if let Kind::Step(operands, _) = item.kind {
+                let variables = operands.iter().flat_map(|&source| self.variables(source));
+                variables.for_each(|&v| steps[v as usize] = at as u32);
+            }
+        }
+        steps
+    }
+
+    fn count_executions(&mut self) {
+        self.items[0].executions = 1.0;
+        for at in 0..self.items.len() {
+            let (depth, executions) = (self.items[at].depth, self.items[at].executions);
+            for &input in &self.inputs[at] {
+                let input = &mut self.items[input as usize];
+                (input.depth, input.executions) = (depth, executions);
+            }
+            if let Kind::Loop { variables, body } = &self.items[at].kind
+                && executions > 0.0
+            {
+                let (cases, body) = (self.graph.size(variables), *body);
+                let body = &mut self.items[body];
+                (body.depth, body.executions) = (depth + 1, executions * cases);
+            }
+        }
     }
 
     /// Orders each item's inputs, and merges loops that have nothing between them.

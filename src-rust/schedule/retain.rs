@@ -39,7 +39,12 @@ impl Segment {
     }
 
     /// The results to keep in `room` entries of memory.
-    pub fn for_memory(&self, items: &Items, room: f64) -> Vec<usize> {
+    pub fn for_memory(
+        &self,
+        items: &Items,
+        room: f64,
+        is_needed: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
         let inner = self
             .members
             .iter()
@@ -48,7 +53,7 @@ impl Segment {
         let below_roots = || {
             self.members
                 .iter()
-                .filter(|m| m.1.is_some())
+                .filter(|member| member.1.is_some() && is_needed(member.0))
                 .map(|member| member.0)
         };
         if below_roots()

@@ -9,3 +9,8 @@ pub const SECONDS_PER_FRESH_ENTRY: f64 = 1.5e-9;
 pub const SECONDS_PER_DISK_ENTRY: f64 = 6e-9;
 /// Instructions that visit entries one at a time.
 pub const SECONDS_PER_VISIT: f64 = 2e-9;
+
+/// One step of `work` multiply-adds, before its kernel is known.
+pub fn step_seconds(work: f64) -> f64 {
+    SECONDS_PER_STEP + work * SECONDS_PER_OPERATION
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Planner, Tree};
 use crate::{
     Var,
-    engine::{Plan, Task, key::Ask, plan::Recipe},
+    engine::{Plan, Task, key::Ask},
     evaluate::{Checkpoint, PRODUCT_SCRATCH, Workspace},
     schedule::{Program, SECONDS_PER_STEP},
 };
@@ -59,10 +59,7 @@ impl Planner<'_> {
             seconds: (program.seconds + 20.0 * SECONDS_PER_STEP) * runs.div_ceil(copies) as f64,
             runs,
             copies,
-            recipe: Some(Recipe {
-                dtree: tree.dtree.clone(),
-                nesting: None,
-            }),
+            recipe: Some(tree.recipe(None)),
             program: Some(program),
             ..Plan::empty(self.key.clone(), self.engine.structure())
         })

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result, Var,
-    allocate::{fit, least},
+    allocate::{Nesting, fit, least},
     dtree::{Dtree, Effort, find_dtree},
     jagged::Jagged,
     runtime::{Budget, Control},
@@ -56,6 +56,13 @@ struct Tree {
     /// Multiply-adds of the inward pass, and entries of its largest result, with no conditioning.
     operations: f64,
     largest: f64,
+}
+
+impl Tree {
+    fn recipe(&self, nesting: Option<Nesting>) -> Recipe {
+        let dtree = self.dtree.clone();
+        Recipe { dtree, nesting }
+    }
 }
 
 impl<'a> Planner<'a> {
@@ -281,10 +288,7 @@ impl<'a> Planner<'a> {
             operations,
             peak_bytes: (8.0 * tree.largest) as u64,
             seconds: operations * SECONDS_PER_OPERATION,
-            recipe: Some(Recipe {
-                dtree: tree.dtree.clone(),
-                nesting: None,
-            }),
+            recipe: Some(tree.recipe(None)),
             ..Plan::empty(self.key.clone(), self.engine.structure())
         }
     }

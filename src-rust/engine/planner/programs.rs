@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Planner, Tree, faster};
 use crate::{
     Result, Var,
-    allocate::{Nesting, fuse},
-    engine::{Plan, Task, key::Ask, plan::Recipe},
+    allocate::{Nesting, fuse, pivot},
+    engine::{Plan, Task, key::Ask},
     schedule::{Goal, Items, Limits, Program, compile},
 };
 
@@ -15,10 +15,13 @@ const CHUNK_ENTRIES: f64 = 32_768.0;
 const CHUNK_ROWS: [usize; 2] = [32, 256];
 /// With this many bytes a thread, padding and the GEMM crate's buffers are a small share.
 const ROOMY: f64 = 8e6;
+/// A result may be held twice if the budget is this many times its size.
+const SMALL_SHARE: f64 = 32.0;
 const TIGHTEST: Limits = Limits {
     threads: 1,
     lanes: false,
     products: false,
+    postpones: false,
     granule: 1,
     retained: f64::INFINITY,
     disk: 0.0,
@@ -32,6 +35,7 @@ impl Planner<'_> {
             threads,
             lanes: threads > 1,
             products: is_roomy,
+            postpones: self.budget.admits(SMALL_SHARE * 8.0 * self.values),
             granule,
             ..TIGHTEST
         }
@@ -88,16 +92,22 @@ impl Planner<'_> {
         let mut found = None;
         if let Some(fused) = fuse(&self.problem.graph, &tree.dtree, &tree.contexts, given) {
             found = self.fitting(tree, &fused, threads)?;
+            if nesting.is_none()
+                && matches!(self.problem.goal(1), Goal::Readings(..))
+                && let Some((dtree, fused)) =
+                    pivot(&self.problem.graph, &tree.dtree, &tree.contexts, &fused)
+                && let Some(mut plan) = self.fitting(&self.tree(dtree), &fused, threads)?
+            {
+                plan.recipe = Some(tree.recipe(None));
+                found = Some(faster(found, plan));
+            }
         }
         // A fused loop holds all its side operands at once, which can be just too much.
         if found.is_none() {
             found = self.fitting(tree, given, threads)?;
         }
         if let (Some(plan), Some(nesting)) = (&mut found, nesting) {
-            plan.recipe = Some(Recipe {
-                dtree: tree.dtree.clone(),
-                nesting: Some(nesting.clone()),
-            });
+            plan.recipe = Some(tree.recipe(Some(nesting.clone())));
             let mut listed = vec![false; self.engine.model.cards().len()];
             let is_new = |v: &Var| {
                 listed

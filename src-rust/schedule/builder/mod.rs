@@ -217,8 +217,7 @@ impl Builder {
         {
             self.program.axes.truncate(undo.0);
             self.program.terms.truncate(undo.1);
-            let layout = self.staging_layout(output);
-            let staged = self.table(&layout, Side::High);
+            let staged = self.stage(output, Side::High);
             self.step(left, right, staged, op);
             self.emit(staged, Self::ONE, output, op);
             return self.free(staged);

@@ -44,6 +44,12 @@ impl Builder {
         self.table(&layout, side)
     }
 
+    /// A new block for what is on its way to a part of the output.
+    pub fn stage(&mut self, output: Table, side: Side) -> Table {
+        let layout = self.staging_layout(output);
+        self.table(&layout, side)
+    }
+
     pub fn free(&mut self, table: Table) {
         let block = self.program.blocks[table as usize];
         let (at, len) = (self.placements[table as usize].at, self.padded(block.len));
@@ -55,7 +61,11 @@ impl Builder {
         self.free_slots.push(block.slot);
     }
 
-    pub(super) fn variables(&self, table: Table) -> SmallVec<[Var; 32]> {
+    pub fn len(&self, table: Table) -> usize {
+        self.program.blocks[table as usize].len
+    }
+
+    pub fn variables(&self, table: Table) -> SmallVec<[Var; 32]> {
         self.layouts[table as usize]
             .iter()
             .map(|entry| entry.0)

@@ -3,16 +3,19 @@
 //! The outward messages are those of the dgraph: the dtree oriented toward every leaf that has
 //! something to report. Assignments and samples take the same way down, and fix variables instead.
 
+mod demand;
+mod homes;
 mod outward;
+mod read;
 
-use outward::place_readings;
+use demand::Demand;
 
 use super::{
     Binding, Builder, Items, Leaf, Op, Program, Side, Table,
     items::{Kind, Source},
     retain::Segment,
 };
-use crate::{Result, Var, jagged::Jagged, runtime::Control};
+use crate::{Result, Var, runtime::Control};
 
 /// A loop gets lanes if it is long enough to pay for them, and its cases are short enough for a
 /// checkpoint between them.
@@ -57,6 +60,9 @@ pub struct Limits {
     /// Whether loops may be parallel, which takes their body's memory for each thread.
     pub lanes: bool,
     pub products: bool,
+    /// Whether readings may wait for P(e) in blocks of their own. A loop at the root then needs no
+    /// inward pass before the sweep, which computes its inside anyway.
+    pub postpones: bool,
     pub granule: usize,
     /// Entries for inward results that wait for the sweep, in memory and on disk.
     pub retained: f64,
@@ -72,12 +78,14 @@ enum Task {
     Run(usize, Table),
     Release(usize),
     EndLoop,
-    /// Brings back an item's inputs, then visits it.
+    Turn,
+    /// Brings back the inputs that an item's visit needs, then visits it.
     Descend(usize),
     Visit(usize),
     /// Fixes a variable from a table of its cases' weights.
     Choose(Table, Op),
     Leave(usize),
+    Normalise(Table, Op),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -85,8 +93,6 @@ struct State {
     value: Option<Table>,
     outward: Option<Table>,
     stored: Option<(Table, usize)>,
-    /// Whether the sweep has business in or below the item.
-    visited: bool,
     keep: bool,
     spill: bool,
 }
@@ -97,8 +103,11 @@ struct Sweep<'a> {
     limits: Limits,
     builder: Builder,
     leaf_tables: Vec<Table>,
-    /// For each leaf, then each item.
-    readings: Jagged<u32>,
+    demand: &'a Demand<'a>,
+    /// If the sweep finds P(e) itself: the last step, and the block that it adds to.
+    weighing: Option<(usize, Table)>,
+    /// Then, for each reading: the block in which it waits, and its part of the output.
+    postponed: Vec<(Table, Table)>,
     states: Vec<State>,
     /// Entries of the results marked `keep`.
     held: f64,
@@ -136,24 +145,38 @@ pub fn compile(
             }
             Leaf::Indicator(_) | Leaf::Ones => builder.ones(&items.graph.scopes[at]),
         });
+    let leaf_tables = leaf_tables.collect();
+    let is_one_pass = limits.postpones
+        && matches!(goal, Goal::Readings(..))
+        && matches!(items.items[0].kind, Kind::Loop { .. })
+        && cards.last() == Some(&1);
+    let last_step = is_one_pass.then(|| items.last_step());
     let mut sweep = Sweep {
-        leaf_tables: leaf_tables.collect(),
-        readings: place_readings(items, goal),
+        demand: &Demand::new(items, goal, last_step),
+        weighing: last_step.map(|step| (step, builder.table(&[], Side::Low))),
+        postponed: Vec::new(),
         states: vec![State::default(); items.items.len()],
         held: 0.0,
         tasks: Vec::new(),
+        leaf_tables,
         items,
         goal,
         limits,
         builder,
     };
-    sweep.mark_visited();
     sweep.retain(std::iter::once(0), true);
-    sweep.tasks.push(Task::Evaluate(0, Side::Low));
-    if !sweep.drain(control)? {
-        return Ok(None);
+    if let (Some((_, weight)), &Goal::Readings(ref readings, op)) = (sweep.weighing, goal) {
+        sweep.postpone(readings);
+        sweep.states[0].outward = Some(Builder::ONE);
+        sweep
+            .tasks
+            .extend([Task::Normalise(weight, op), Task::Visit(0)]);
+        sweep.evaluate_inputs(0, Side::Low, |_| true);
+    } else {
+        sweep
+            .tasks
+            .extend([Task::Turn, Task::Evaluate(0, Side::Low)]);
     }
-    sweep.turn();
     Ok(sweep.drain(control)?.then(|| sweep.builder.finish()))
 }
 
@@ -173,7 +196,7 @@ impl<'a> Sweep<'a> {
             Segment::new(
                 this.items,
                 roots.clone(),
-                |item| this.states[item].visited,
+                |item| this.demand.needs[item].visited,
                 missing,
             )
         };
@@ -182,7 +205,8 @@ impl<'a> Sweep<'a> {
                 self.states[item].spill = true;
             }
         }
-        for item in segment(self).for_memory(self.items, self.limits.retained - self.held) {
+        let (room, needs) = (self.limits.retained - self.held, &self.demand.needs);
+        for item in segment(self).for_memory(self.items, room, |item| needs[item].value) {
             self.states[item].keep = true;
             self.held += self.items.items[item].size;
         }
@@ -228,14 +252,16 @@ impl<'a> Sweep<'a> {
                 Task::Run(item, result) => self.run(item, result),
                 Task::Release(item) => self.inputs(item).for_each(|input| self.release(input)),
                 Task::EndLoop => self.builder.end_loop(),
+                Task::Turn => self.turn(),
                 Task::Descend(item) => {
-                    let missing: Vec<_> =
-                        self.inputs(item).filter(|&i| self.is_missing(i)).collect();
+                    let needs = &self.demand.needs;
+                    let needed = self.inputs(item).filter(|&input| needs[input].value);
+                    let missing: Vec<_> = needed.filter(|&i| self.is_missing(i)).collect();
                     if !missing.is_empty() {
                         self.retain(missing.into_iter(), false);
                     }
                     self.tasks.push(Task::Visit(item));
-                    self.evaluate_inputs(item, Side::Low);
+                    self.evaluate_inputs(item, Side::Low, |input| needs[input].value);
                 }
                 Task::Visit(item) => match *self.goal {
                     Goal::Assignment(op) => self.assign(item, op),
@@ -247,16 +273,17 @@ impl<'a> Sweep<'a> {
                     self.builder.free(weights);
                 }
                 Task::Leave(item) => self.leave(item),
+                Task::Normalise(weight, op) => self.normalise(weight, op),
             }
         }
         Ok(true)
     }
 
-    fn evaluate_inputs(&mut self, item: usize, side: Side) {
+    fn evaluate_inputs(&mut self, item: usize, side: Side, is_needed: impl Fn(usize) -> bool) {
         let inputs = self
             .inputs(item)
             .rev()
-            .filter(|&input| self.states[input].value.is_none());
+            .filter(|&input| self.states[input].value.is_none() && is_needed(input));
         self.tasks
             .extend(inputs.map(|input| Task::Evaluate(input, side)));
     }
@@ -272,7 +299,7 @@ impl<'a> Sweep<'a> {
             side
         };
         self.tasks.push(Task::Produce(item, side));
-        self.evaluate_inputs(item, side.opposite());
+        self.evaluate_inputs(item, side.opposite(), |_| true);
     }
 
     fn begin_loop(&mut self, item: usize, variables: &[Var]) {
@@ -299,7 +326,7 @@ impl<'a> Sweep<'a> {
                 self.builder.skip_zero_cases();
                 self.tasks
                     .extend([Task::Release(*body), Task::Run(*body, result)]);
-                self.evaluate_inputs(*body, Side::High);
+                self.evaluate_inputs(*body, Side::High, |_| true);
             }
             &Kind::Load(leaf) => match self.items.leaves[leaf] {
                 Leaf::Indicator(variable) => self.builder.indicator(variable, result),

@@ -1,0 +1,100 @@
+//! Turns a table and its outward message into results.
+
+use smallvec::SmallVec;
+
+use super::{Goal, Reading, Sweep, homes::share_a_pass};
+use crate::{
+    Var,
+    schedule::{Builder, Op, Side, Table, items::Source},
+};
+
+impl Sweep<'_> {
+    fn output(&mut self, reading: Reading) -> Table {
+        match reading {
+            Reading::Marginal { variable, offset } => {
+                self.builder.output(offset, &[variable, self.builder.row()])
+            }
+            Reading::Family { offset, scope, .. } | Reading::Gradient { offset, scope, .. } => {
+                self.builder.output(offset, scope)
+            }
+        }
+    }
+
+    /// Gives each reading a block in which it waits until P(e) is known.
+    pub(super) fn postpone(&mut self, readings: &[Reading]) {
+        for &reading in readings {
+            let output = self.output(reading);
+            let waiting = self.builder.stage(output, Side::Low);
+            self.postponed.push((waiting, output));
+        }
+    }
+
+    /// Divides the postponed readings by the root's weight.
+    pub(super) fn normalise(&mut self, weight: Table, op: Op) {
+        let inverse = self.builder.table(&[], Side::High);
+        self.builder.total(weight, Some(inverse));
+        for (waiting, output) in std::mem::take(&mut self.postponed) {
+            self.builder.emit(waiting, inverse, output, op);
+        }
+    }
+
+    pub(super) fn read(&mut self, source: Source, outward: Table) {
+        let &Goal::Readings(ref readings, op) = self.goal else {
+            return;
+        };
+        let mut pending = self.demand.readings_at(source);
+        while let Some(&first) = pending.first() {
+            let value = match readings[first as usize] {
+                Reading::Gradient { .. } => Builder::ONE,
+                _ => self.value(source),
+            };
+            let shared = self.sharing(readings, pending, self.builder.len(outward));
+            let group;
+            (group, pending) = pending.split_at(shared.len().max(1));
+            if group.len() == 1 {
+                self.deliver(readings, first, [outward, value], op);
+                continue;
+            }
+            // The table's own order of axes keeps the pass contiguous.
+            let mut layout = self.builder.variables(value);
+            layout.retain(|v| shared.contains(v) || *v == self.builder.row());
+            let joint = self.builder.table(&layout, Side::High);
+            self.builder.step(outward, value, joint, op);
+            for &reading in group {
+                self.deliver(readings, reading, [joint, Builder::ONE], op);
+            }
+            self.builder.free(joint);
+        }
+    }
+
+    /// The variables of as many of the first `pending` readings as can share one pass.
+    fn sharing(
+        &self,
+        readings: &[Reading],
+        pending: &[u32],
+        entries: usize,
+    ) -> SmallVec<[Var; 16]> {
+        let graph = self.items.graph;
+        let (mut variables, mut joint) = (SmallVec::new(), graph.size([&self.builder.row()]));
+        for &at in pending {
+            let Reading::Marginal { variable, .. } = readings[at as usize] else {
+                break;
+            };
+            joint *= graph.size([&variable]);
+            if !share_a_pass(variables.len() + 1, joint, entries as f64) {
+                break;
+            }
+            variables.push(variable);
+        }
+        variables
+    }
+
+    fn deliver(&mut self, readings: &[Reading], at: u32, [left, right]: [Table; 2], op: Op) {
+        if let Some(&(waiting, _)) = self.postponed.get(at as usize) {
+            self.builder.step(left, right, waiting, op);
+        } else {
+            let output = self.output(readings[at as usize]);
+            self.builder.emit(left, right, output, op);
+        }
+    }
+}
