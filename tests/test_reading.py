@@ -114,6 +114,8 @@ FAULTS = [
     ("t.dsc", "default :", "function :", 8, "'C' is a function"),
     ("t.dne", "B { kind = NATURE", "B { kind = UTILITY", 7, "node 'B' is of kind 'UTILITY'"),
     ("t.dne", "(A, B);", "(A, B); delays = (1, 0);", 8, "node 'C' is temporal"),
+    ("t.dne", "node C", "nod C", 8, "'nod' runs into a node's table"),
+    ("t.dne", "node C", "autoupdate = TRUE node C", 8, "'autoupdate' runs into a node's table"),
     ("t.uai", "2 3 2", "2 0 2", 3, "a number of states from 1"),
     ("t.uai", "3 0 1 2", "3 0 1 3", 6, "a variable from 0 to 2"),
     ("t.uai", "\n12\n", "\n11\n", 10, "declares 11 entries, but its scope has 12"),
@@ -260,3 +262,6 @@ def test_samples_and_queries_use_the_models_names(tmp_path):
         rc.load_evidence(tmp_path / "e", model_t())
     (tmp_path / "q").write_text("2 2 0")
     assert load_query(tmp_path / "q", model_t()) == ["C", "A"]
+    (tmp_path / "q").write_text("")
+    with pytest.raises(rc.FormatError, match="is empty"):
+        load_query(tmp_path / "q", model_t())

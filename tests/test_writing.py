@@ -86,6 +86,15 @@ def test_a_refusal_leaves_the_old_file(format, model, cause, tmp_path):
     assert path.read_text() == "before" and list(tmp_path.iterdir()) == [path]
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    path = tmp_path / "kept.bif"
+    path.write_text("before")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"kept\.bif: the file is read-only"):
+        model_t().save(path)
+    assert path.read_text() == "before"
+
+
 def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
     target, link = tmp_path / "target.bif", tmp_path / "link.bif"
     target.touch(0o640)

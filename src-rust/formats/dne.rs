@@ -88,7 +88,7 @@ fn read_nodes(mut scanner: Scanner<'_>) -> Parsed<Vec<(Word<'_>, Attributes<'_>)
         let keyword = scanner.word("a node, an attribute or '}'")?;
         let is_class = keyword.is("define") && scanner.word("what is defined")?.is("node");
         if !is_class && !keyword.is("node") {
-            scanner.skip_past(b';')?;
+            skip_statement(&mut scanner, &keyword)?;
             continue;
         }
         let name = scanner.word("a node's name")?;
@@ -113,6 +113,22 @@ fn read_nodes(mut scanner: Scanner<'_>) -> Parsed<Vec<(Word<'_>, Attributes<'_>)
     scanner.eat(b';')?;
     scanner.end("the network")?;
     Ok(nodes)
+}
+
+/// A misspelt `node`, or a missing semicolon before one, must not hide a node from the reader.
+fn skip_statement(scanner: &mut Scanner, keyword: &Word) -> Parsed<()> {
+    scanner.inspect_past(b';', |&(mut token)| {
+        let letter = token.peek().is_some_and(|byte| byte.is_ascii_alphabetic());
+        let key = letter.then(|| token.word("a word")).transpose()?;
+        if key.is_some_and(|key| key.is("probs") || key.is("functable")) && token.eat(b'=')? {
+            let cause = format!(
+                "{} runs into a node's table: it needs a ';', or should be 'node'",
+                keyword.shown()
+            );
+            return Err(fault(keyword.at, cause));
+        }
+        Ok(())
+    })
 }
 
 fn states<'a>(name: &Word<'a>, attributes: &Attributes<'a>) -> Parsed<Vec<Word<'a>>> {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     fault::{Parsed, fault},
-    read_text,
+    file::{read_text, refusal},
     scanner::Scanner,
     uai::{SYNTAX, counted},
 };
@@ -47,6 +47,9 @@ pub fn parse_evidence(text: &str, file: &str, cards: &[u32]) -> Result<Vec<Sampl
 /// The variables of a marginal MAP query.
 pub fn load_query(path: &Path, model: &Model) -> Result<Vec<Var>> {
     let (text, mut seen) = (read_text(path)?, FxHashSet::default());
+    if text.trim().is_empty() {
+        return Err(refusal(path, "the file is empty"));
+    }
     let query = whole(&text, |scanner| {
         counted(scanner, "query variables", |scanner| {
             let (at, var) = (

@@ -73,12 +73,16 @@ pub fn write_atomically(
 ) -> Result<()> {
     let attempt = || {
         let existing = fs::metadata(path).ok();
-        // Renaming over a pipe or a device would replace it.
-        if existing
-            .as_ref()
-            .is_some_and(|existing| !existing.is_file())
-        {
-            return write_through(&File::create(path)?, write);
+        // A rename would replace a pipe, a device or a read-only file like any other.
+        match &existing {
+            Some(existing) if !existing.is_file() => {
+                return write_through(&File::create(path)?, write);
+            }
+            Some(existing) if existing.permissions().readonly() => {
+                let kind = io::ErrorKind::PermissionDenied;
+                return Err(io::Error::new(kind, "the file is read-only"));
+            }
+            _ => {}
         }
         // The file behind a link is replaced, and the link stays.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;

@@ -271,8 +271,14 @@ impl<'a> Scanner<'a> {
 
     /// Moves past the next `close` that is outside strings, comments and inner braces.
     pub fn skip_past(&mut self, close: u8) -> Parsed<()> {
+        self.inspect_past(close, |_| Ok(()))
+    }
+
+    /// [`Self::skip_past`], which shows `inspect` each token on the way.
+    pub fn inspect_past(&mut self, close: u8, inspect: impl Fn(&Self) -> Parsed<()>) -> Parsed<()> {
         let mut depth = 0;
         while depth > 0 || !self.eat(close)? {
+            inspect(self)?;
             match self.peek() {
                 Some(b'"') => {
                     self.word("a string")?;

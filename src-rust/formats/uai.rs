@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Var,
-    model::{Factor, MAX_ENTRIES, MAX_STATES, Model, Name, Place, States, Variable, table_size},
+    model::{Factor, MAX_ENTRIES, MAX_STATES, Model, Place, Variable, table_size},
     runtime::Control,
 };
 
@@ -40,17 +40,11 @@ pub(super) fn read(text: &str, tables: Tables, control: &Control) -> Parsed<Mode
         factors.push(read_table(scanner, position, scope, &cards, &mut room)?);
     }
     scanner.end("the last table")?;
-    let variables = (0..).zip(cards).map(|(number, card)| Variable {
-        name: Name::Int(number),
-        states: States::Counted(card),
-    });
-    let model =
-        Model::checked(Vec::from_iter(variables), factors, false).map_err(|defect| match defect
-            .place
-        {
-            Place::Factor(position) => fault(starts[position], defect.cause),
-            Place::Variable(_) => defect.cause.into(),
-        })?;
+    let model = Model::checked(Variable::numbered(&cards), factors, false);
+    let model = model.map_err(|defect| match defect.place {
+        Place::Factor(position) => fault(starts[position], defect.cause),
+        Place::Variable(_) => defect.cause.into(),
+    })?;
     // Benchmarks fold evidence into BAYES tables, so those are never renormalised.
     let conditional = kind.is("bayes") && tables == Tables::Conditional;
     Ok(conditional

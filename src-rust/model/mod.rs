@@ -38,6 +38,17 @@ pub struct Variable {
     pub states: States,
 }
 
+impl Variable {
+    /// Variables that, like their states, are named by the integers from 0.
+    pub fn numbered(cards: &[u32]) -> Arc<[Self]> {
+        let variables = (0..).zip(cards).map(|(number, &card)| Self {
+            name: Name::Int(number),
+            states: States::Counted(card),
+        });
+        variables.collect()
+    }
+}
+
 /// A child that takes the highest level that its leak or any parent produces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NoisyMax {
@@ -122,11 +133,7 @@ impl Model {
 
     /// A Markov network whose variables and states are numbered. The caller vouches for it.
     pub fn unnamed(cards: &[u32], factors: Vec<Factor>) -> Self {
-        let variables = (0..).zip(cards).map(|(number, &card)| Variable {
-            name: Name::Int(number),
-            states: States::Counted(card),
-        });
-        Self::unchecked(variables.collect(), factors, false)
+        Self::unchecked(Variable::numbered(cards), factors, false)
     }
 
     fn unchecked(variables: Arc<[Variable]>, factors: Vec<Factor>, bayesian: bool) -> Self {

@@ -37,15 +37,16 @@ impl Name {
     }
 }
 
+fn folded(name: &Name) -> String {
+    let text = name.to_string().to_lowercase();
+    text.chars().take(COMPARED_CHARS).collect()
+}
+
 /// "; did you mean ...?" with the nearest candidate, or nothing if there are none.
 pub fn suggest(name: &Name, candidates: impl IntoIterator<Item = impl Borrow<Name>>) -> String {
-    let fold = |name: &Name| -> String {
-        let text = name.to_string().to_lowercase();
-        text.chars().take(COMPARED_CHARS).collect()
-    };
-    let wanted = fold(name);
+    let wanted = folded(name);
     let nearest = (candidates.into_iter())
-        .min_by_key(|candidate| strsim::osa_distance(&wanted, &fold(candidate.borrow())));
+        .min_by_key(|candidate| strsim::osa_distance(&wanted, &folded(candidate.borrow())));
     nearest.map_or_else(String::new, |nearest| {
         format!("; did you mean {}?", nearest.borrow().quoted())
     })
@@ -90,7 +91,13 @@ impl Variable {
                 States::Named(names) if names.len() > LISTED_STATES => suggest(name, &**names),
                 States::Named(names) => {
                     let all = Vec::from_iter(names.iter().map(Name::quoted)).join(", ");
-                    format!(" (it has {all}){}", suggest(name, &**names))
+                    // Beside the whole list, a name with nothing in common only misleads.
+                    let wanted = folded(name);
+                    let alike = |state: &&Name| folded(state).contains(|c| wanted.contains(c));
+                    format!(
+                        " (it has {all}){}",
+                        suggest(name, names.iter().filter(alike))
+                    )
                 }
             };
             let (variable, name) = (self.name.quoted(), name.quoted());
