@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import math
 import subprocess
@@ -128,13 +130,37 @@ def test_convert(output):
         ("query t.bif --time-limit 1e-12", "time limit"),
         ("query copy.bif -e A=0 -e B=1", "probability zero"),
         ("solve t.uai --task MMAP", "QUERY"),
+        ("solve copy.bif two.evid --task MAR", "two.evid, sample 2 of 2: the evidence has"),
+        ("query copy.bif --evidence-file two.evid", "holds 2 samples"),
+        ("predict t.bif clean.csv C --mmap --keep C --json", "one title"),
         ("plan t.bif A --task mpe", "takes no variables"),
         ("predict t.bif clean.csv --keep id", "no column 'id'"),
     ],
 )
-def test_bad_input_gets_one_message(refusal, command, cause):
+def test_bad_input_gets_one_message(refusal, folder, command, cause):
     copy_model().save("copy.bif")
+    (folder / "two.evid").write_text("2\n1 0 0\n2 0 0 1 1\n")
     assert cause in refusal(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convert t.bif ./t.bif --to uai",
+        "plan t.bif --save t.bif",
+        "plan t.uai --evidence-file t.evid --save t.evid",
+    ],
+)
+def test_an_input_is_never_written_over(refusal, folder, command):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "also an input" in refusal(command)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_wide_letters_keep_columns_aligned(output):
+    rc.Model.bayesian({"v": ["夏天", "e\u0301"]}, {"v": ([], [0, 1])}).save("wide.bif")
+    first, second = output("query wide.bif").splitlines()[:2]
+    assert first == "v  夏天  0.000000" and second.startswith("   e\u0301     1.000000")
 
 
 def test_predict(output):
@@ -207,6 +233,40 @@ def test_text_is_not_written_as_a_formula(output, folder):
     (folder / "notes.csv").write_text("note,C\n=1+1,c0\n-2.5,c0\n")
     written = output("predict t.bif notes.csv A --mmap --keep note")
     assert written.split() == ["note,A", "'=1+1,a1", "-2.5,a1"]
+
+
+def test_awkward_names_and_every_digit_survive_csv_and_json(output, folder):
+    name, states = 'é,"x', ["a,b", 'say "hi"', "plain"]
+    model = rc.Model.bayesian(
+        {"C": ["c0"], name: states}, {"C": ([], [1]), name: ([], [1e-300, 2 / 3, 1 / 3])}
+    )
+    model.save("odd.bif")
+    notes = ["one\rtwo", "x\ny", "", "a,b"]
+    with open("odd.csv", "w", newline="") as file:
+        csv.writer(file).writerows([("note", "C"), *((note, "c0") for note in notes)])
+    posterior = rc.Engine(model).marginals()[name]
+    expected = {f"{name}_{state}": approx(p, rel=1e-15, abs=0) for state, p in posterior.items()}
+    command = "predict odd.bif odd.csv --keep note"
+    rows = list(csv.DictReader(io.StringIO(output(command), newline="")))
+    objects = list(map(json.loads, output(f"{command} --json").splitlines()))
+    for records in (rows, objects):
+        assert [record.pop("note") for record in records] == notes
+        assert {title: float(cell) for title, cell in records[-1].items()} == expected
+    assert output(f"{command} --mmap").startswith('note,"é,""x"\n"one\rtwo","say ""hi"""\n')
+
+
+def test_an_impossible_row_keeps_its_line_in_every_output(output, folder):
+    copy_model().save("copy.uai")
+    (folder / "rows.csv").write_text("0,1\n0,1\n1,1\n")
+    assert output("predict copy.uai rows.csv --mmap") == '2\n""\n1\n'
+    assert output("predict copy.uai rows.csv --mmap --json") == '{"2": null}\n{"2": 1}\n'
+    assert output("predict copy.uai rows.csv --json").startswith('{"2_0": null, "2_1": null}\n')
+
+
+def test_a_csv_of_no_cases_gives_a_header(output, folder):
+    (folder / "none.csv").write_text("B,C\n")
+    assert output("predict t.bif none.csv --keep B") == "B,A_a0,A_a1\n"
+    assert output("predict t.bif none.csv --mmap --json") == ""
 
 
 def test_a_closed_pipe_is_quiet(folder):

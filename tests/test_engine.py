@@ -47,7 +47,9 @@ def test_bad_options(options, cause):
         ({"c": "c0"}, "did you mean 'C'"),
         ({"C": "c00"}, "did you mean 'c0'"),
         ({"C": {"c0", "c7"}}, "no state 'c7'"),
-        ({"C": None}, "None"),
+        ({"C": None}, "'C' is of type NoneType"),
+        ({"C": {"c0": 0.8, "c1": 0.2}}, "'C' is of type dict"),
+        ({"C": "yes"}, r"it has 'c0', 'c1'\)$"),
         ({"C": [0.5, 0.5]}, "Likelihood"),
         ({"C": rc.Likelihood([1, 2, 3])}, "'C'"),
         ([("C", "c0")], "mapping"),
@@ -79,6 +81,20 @@ def test_bad_arguments(engine, task, argument):
     with pytest.raises(rc.Error) as refusal:
         getattr(engine, task)(argument)
     assert isinstance(refusal.value, ValueError)
+
+
+@pytest.mark.parametrize("task", ["marginals", "joint", "marginal_map"])
+def test_evidence_in_place_of_variables_is_refused(engine, task):
+    with pytest.raises(rc.ArgumentError, match="evidence="):
+        getattr(engine, task)({"C": "c0"})
+
+
+@pytest.mark.parametrize(
+    "options", [{"time_limit": "1h"}, {"plan_time": "1"}, {"threads": 1.5}, {"plans": ["a.plan"]}]
+)
+def test_an_option_of_the_wrong_type_is_named(options):
+    with pytest.raises(TypeError, match=next(iter(options))):
+        rc.Engine(model_t(), **options)
 
 
 def test_a_count_beyond_the_budget_is_refused(engine):

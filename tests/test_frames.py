@@ -15,6 +15,11 @@ CELLS = ["c0", None, "c1"]
 both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 
 
+@pytest.fixture(autouse=True, params=[0, 1000], ids=["as long columns", "as short columns"])
+def short_column(request, monkeypatch):
+    monkeypatch.setattr("rcinfer._frames._SHORT_COLUMN", request.param)
+
+
 def renamed_t(states):
     model = model_t()
     names = {variable: model.states(variable) for variable in "AB"} | {"C": states}
@@ -53,6 +58,7 @@ def test_polars_in_polars_out(dtype):
         ([4, 9], ["4", None, "9"]),
         (["TRUE", "FALSE"], [True, None, False]),
         (["no", "yes"], [False, None, True]),
+        (["no", "yes"], [np.False_, None, np.True_]),
         ([0, 1], [False, None, True]),
         (["None", "nan"], ["None", None, "nan"]),
     ],
@@ -142,6 +148,20 @@ def test_an_impossible_row_is_named_in_a_later_slice():
     assert refusal.value.row == 8000
 
 
-def test_a_cell_holds_one_state():
+@both_libraries
+@pytest.mark.parametrize("cell", [{"b0", "b1"}, ["b0", "b1"]])
+def test_a_cell_holds_one_state(library, cell):
     with pytest.raises(rc.EvidenceError, match="one state a cell"):
-        rc.Engine(model_t()).score_samples(pd.DataFrame({"B": [{"b0", "b1"}]}))
+        rc.Engine(model_t()).score_samples(library.DataFrame({"B": [cell]}))
+
+
+@both_libraries
+def test_a_label_that_first_comes_late_is_read(library):
+    frame = library.DataFrame({"C": ["c0"] * 2000 + [None, "c1"]})
+    scores = rc.Engine(model_t()).score_samples(frame)
+    assert np.exp(scores.to_numpy()[-3:]) == approx([0.244, 1, 0.756])
+
+
+def test_a_column_that_differs_only_in_case_gets_a_hint():
+    with pytest.warns(rc.UnusedColumnWarning, match="did you mean 'B'"):
+        rc.Engine(model_t()).score_samples(pd.DataFrame({"id": [1], "b": "b0", "C": "c0"}))

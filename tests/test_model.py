@@ -5,6 +5,7 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import rcinfer as rc
 from small_models import binary, model_t
@@ -57,6 +58,16 @@ def test_changes_give_a_new_model():
         model.with_tables({"A": [1, 1]})
     with pytest.raises(rc.ModelError, match="needs a Bayesian network"):
         rc.Model.markov(binary("a"), []).do({"a": 0})
+
+
+def test_labels_in_another_order_are_refused():
+    model = rc.Model.markov({"a": ["x", "y"], "b": ["x", "y"]}, [(["a"], HALF), (["a", "b"], COPY)])
+    by_frequency = pd.Series(["y", "y", "x"]).value_counts()
+    with pytest.raises(rc.ModelError, match=re.escape("labelled ['y', 'x']")):
+        model.with_tables({0: by_frequency})
+    with pytest.raises(rc.ModelError, match=re.escape("labelled ['b', 'a']")):
+        model.with_tables({1: rc.Engine(model).joint(["b", "a"])})
+    assert model.with_tables({0: by_frequency.sort_index()}).factors[0].values.tolist() == [1, 2]
 
 
 def test_models_tables_and_errors_pickle():
@@ -116,6 +127,10 @@ def test_lists_in_place_of_mappings():
         rc.Model.markov(["a"], [])
     with pytest.raises(rc.ModelError, match="`cpts` must be a mapping"):
         rc.Model.bayesian(binary("a"), [([], HALF)])
+    with pytest.raises(rc.ModelError, match="`settings` must be a mapping"):
+        model_t().do("A")
+    with pytest.raises(TypeError, match="load"):
+        rc.Model("alarm.bif")
 
 
 def test_a_factor_may_have_more_axes_than_numpy():
@@ -139,7 +154,7 @@ def test_noisy_max_is_the_highest_of_independent_levels():
         weight = np.prod([chance[effect] for chance, effect in zip(chances, effects, strict=True)])
         expected[row][max(effects, key=levels.index)] += weight
     cpts = {parent: ([], np.full(card, 1 / card)) for parent, card in enumerate(cards)}
-    cpts[3] = (range(3), rc.NoisyMax(causes, leak, levels=levels))
+    cpts[3] = (range(3), rc.NoisyMax(causes, leak, levels=np.array(levels)))
     model = rc.Model.bayesian(dict(enumerate(map(range, [*cards, 3]))), cpts)
     np.testing.assert_allclose(model.cpt(3), expected, rtol=1e-13)
     np.testing.assert_allclose(rc.Engine(model).marginals()[3], expected.mean((0, 1, 2)))

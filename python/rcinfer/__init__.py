@@ -2,10 +2,10 @@
 
 import typing as _typing
 
+from rcinfer._cases import UnusedColumnWarning as UnusedColumnWarning
 from rcinfer._engine import Engine as Engine
 from rcinfer._engine import tradeoff as tradeoff
 from rcinfer._evidence import Likelihood as Likelihood
-from rcinfer._frames import UnusedColumnWarning as UnusedColumnWarning
 from rcinfer._native import __version__ as __version__
 from rcinfer._plan import Plan as Plan
 from rcinfer._plan import Tradeoff as Tradeoff

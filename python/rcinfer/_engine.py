@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, get_args
 
 from rcinfer import _frames, _native, _results
@@ -13,15 +14,15 @@ from rcinfer._progress import ProgressOption, Tracker
 from rcinfer._results import Assignment, Marginals, Samples, Tables
 from rcinfer._rows import RowQuery
 from rcinfer._text import parse_size
-from rcinfer.errors import ArgumentError, TooExpensive, suggest
-from rcinfer.model import Model
+from rcinfer.errors import ArgumentError, suggest
+from rcinfer.model import Model, Values
+from rcinfer.table import Name, Table, shaped_table
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from rcinfer._evidence import Evidence
     from rcinfer._native import _Answer, _Request
-    from rcinfer.table import Name, Table
 
 DEFAULT_TIME_LIMIT = 86_400.0
 
@@ -99,14 +100,16 @@ class Engine:
             None if memory is None else parse_size(memory, "memory"),
             None if threads is None else _count(threads, "threads", least=1),
             _count(seed, "seed") if seed else 0,
-            plan_time,
-            float("inf") if time_limit is None else time_limit,
-            None if order is None else tuple(getattr(order, "order", order)),
+            None if plan_time is None else _seconds(plan_time, "plan_time"),
+            math.inf if time_limit is None else _seconds(time_limit, "time_limit"),
+            None if order is None else _listed(getattr(order, "order", order)),
             None if spill is None or disk is None else (spill, parse_size(disk, "disk")),
             checkpoint,
         )
         self._native = _native.Engine(model._native, self._settings)
         for plan in plans:
+            if not isinstance(plan, Plan):
+                raise TypeError(f"plans holds Plans, such as load_plan(path), not {plan!r}")
             self._native.add_plan(plan._native)
         self._cluster = None
         if client is not None:
@@ -137,7 +140,7 @@ class Engine:
         self, variables: Variables | None = None, *, evidence: Evidence = None
     ) -> Marginals:
         """The posterior of each of `variables`, by default of all. Observed ones are one-hot."""
-        asked = None if variables is None else tuple(dict.fromkeys(_listed(variables)))
+        asked = None if variables is None else _distinct(variables)
         log, values, _, _ = self._run(("marginals", asked, evidence, None))
         model = self._model
         return Marginals(model, model._variables if asked is None else asked, values, log.item())
@@ -154,7 +157,7 @@ class Engine:
         """The joint posterior of `variables`, with its axes in that order."""
         asked = _listed(variables)
         values = self._run(("joint", asked, evidence, None))[1]
-        return _results.shaped_table(asked, tuple(map(self._model.states, asked)), values)
+        return shaped_table(asked, tuple(map(self._model.states, asked)), values)
 
     def mpe(self, *, evidence: Evidence = None) -> Assignment:
         """The most probable states of all variables."""
@@ -216,7 +219,7 @@ class Engine:
         plans = self._call(self._native.tradeoff, request, _count(points, "points", least=2))
         return Tradeoff(Plan(plan, runs) for plan in plans)
 
-    def with_tables(self, tables: Any) -> Engine:
+    def with_tables(self, tables: Mapping[Any, Values]) -> Engine:
         """An engine for `model.with_tables(tables)`, with this one's options and plans."""
         engine = Engine.__new__(Engine)
         engine._model = self._model.with_tables(tables)
@@ -240,17 +243,12 @@ class Engine:
         return f"Engine({self._model!r}, memory={self.memory})"
 
     def _run(self, request: _Request) -> _Answer:
-        try:
-            if self._cluster is not None:
-                with Tracker(self._progress) as tracker:
-                    return self._cluster.run(self, request, tracker)
-            if self._progress:
-                return self._call(self._native.run, request)
-            return self._native.run(request, None)
-        except TooExpensive as error:
-            if isinstance(error.plan, _native.Plan):
-                error.plan = Plan(error.plan)
-            raise
+        if self._cluster is not None:
+            with Tracker(self._progress) as tracker:
+                return self._cluster.run(self, request, tracker)
+        if self._progress:
+            return self._call(self._native.run, request)
+        return self._native.run(request, None)
 
     def _call(self, method: Callable[..., Result], *arguments: object) -> Result:
         with Tracker(self._progress) as tracker:
@@ -270,7 +268,7 @@ class Engine:
         self, task: str, frame: Any, variables: Variables | None, evidence: Evidence
     ) -> tuple[_frames.Frame, RowQuery]:
         cases = _frames.wrap(frame, self._model)
-        asked = None if variables is None else _listed(variables)
+        asked = None if variables is None else _distinct(variables)
         return cases, RowQuery(self, task, cases, asked, evidence)
 
     def _request(self, task: str, args: Any, kwargs: Any) -> tuple[_Request, float]:
@@ -287,9 +285,7 @@ class Engine:
             return request, plan._runs
         argument: object = None
         if variables is not None:
-            argument = _listed(variables)
-            if task == "marginals":
-                argument = tuple(dict.fromkeys(_listed(variables)))
+            argument = _distinct(variables) if task == "marginals" else _listed(variables)
         elif "k" in given:
             argument = _count(given["k"], "k", least=1)
         elif "n" in given:
@@ -310,12 +306,27 @@ def tradeoff(model: Model, task: Task = "marginals", *args: Any, **kwargs: Any) 
 
 def _listed(variables: Variables) -> tuple[Name, ...]:
     """One name stands for a list of it: a string must not fall into its letters."""
-    if isinstance(variables, str) or not isinstance(variables, Iterable):
+    if isinstance(variables, str) or not hasattr(variables, "__iter__"):
         return (variables,)
+    if isinstance(variables, dict):
+        # Its keys would do as variables, and the findings would silently be lost.
+        raise ArgumentError("expected a list of variables, not a dict: findings go in `evidence=`")
     return tuple(variables)
 
 
+def _distinct(variables: Variables) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(_listed(variables)))
+
+
+def _seconds(value: float, name: str) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} is a number of seconds, not {value!r}")
+    return value
+
+
 def _count(value: int, name: str, *, least: int = 0) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is a whole number, not {value!r}")
     count = operator.index(value)
     if not least <= count < 2**63:
         raise ArgumentError(f"{name} must be at least {least} and below 2**63, not {count}")

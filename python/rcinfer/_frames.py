@@ -6,15 +6,14 @@ Neither library is imported here: whoever holds a frame has imported it already.
 from __future__ import annotations
 
 import sys
-import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rcinfer._names import Matcher, find_state
-from rcinfer.errors import EvidenceError, suggest
+from rcinfer import _native
+from rcinfer._cases import Cases, Coded, Columns
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,92 +21,8 @@ if TYPE_CHECKING:
     from rcinfer.model import Model
     from rcinfer.table import Name
 
-MISSING = 2**32 - 1
-"""The core's state for an empty cell."""
-_UNKNOWN = MISSING - 1
-_LISTED_COLUMNS = 10
-
-
-class UnusedColumnWarning(UserWarning):
-    """A column of a frame names no variable of the model."""
-
-
-class Columns:
-    """Which columns hold which variables, and which labels stand for which states."""
-
-    def __init__(self, model: Model, header: Sequence[Hashable], *, any_case: bool = False) -> None:
-        self.model = model
-        self.header = header
-        self.places: dict[int, int] = {}
-        """From a variable's position in the model to that of its column."""
-        self.unused: list[Hashable] = []
-        matcher = Matcher(model.variables, any_case=any_case)
-        for place, title in enumerate(header):
-            variable = matcher.find(title)
-            if variable is None:
-                self.unused.append(title)
-            elif self.places.setdefault(variable, place) != place:
-                raise EvidenceError(f"two columns hold the variable {model.variables[variable]!r}")
-        self.matchers = {v: Matcher(model._states[v], any_case=any_case) for v in self.places}
-
-    def warn_of_unused(self, kept: Sequence[Hashable] = ()) -> None:
-        unused = [title for title in self.unused if title not in kept]
-        if not unused:
-            return
-        listed = ", ".join(map(repr, unused[:_LISTED_COLUMNS]))
-        if len(unused) > _LISTED_COLUMNS:
-            listed += f" and {len(unused) - _LISTED_COLUMNS} more"
-        # With no column in use, a difference in spelling is the likely cause.
-        hint = "" if self.places else suggest(str(unused[0]), self.model.variables)
-        message = f"unused columns, which name no variable: {listed}{hint}"
-        warnings.warn(message, UnusedColumnWarning, stacklevel=5)
-
-
-class Cases(ABC):
-    """Rows of evidence, which are turned into states a slice at a time."""
-
-    blanks: frozenset[str] = frozenset({""})
-    """Texts, in lower case, that mean unobserved unless a state has that name."""
-
-    def __init__(self, columns: Columns, count: int) -> None:
-        self.columns = columns
-        self.count = count
-
-    def states(self, start: int, stop: int) -> NDArray[np.uint32]:
-        """A `[column][row]` array."""
-        columns = self.columns
-        states = np.empty((len(columns.places), stop - start), dtype=np.uint32)
-        for out, (variable, place) in zip(states, columns.places.items(), strict=True):
-            codes, labels = self.factorize(place, start, stop)
-            known = [self._state(variable, label) for label in labels]
-            np.array([*known, MISSING], dtype=np.uint32).take(codes, out=out, mode="wrap")
-            # A categorical column may have categories that no row uses.
-            if _UNKNOWN in known and (rows := np.flatnonzero(out == _UNKNOWN)).size:
-                self._refuse(variable, start + int(rows[0]), labels[codes[rows[0]]])
-        return states
-
-    def _state(self, variable: int, label: Hashable) -> int:
-        if label != label:  # NaN, which polars does not count as null
-            return MISSING
-        state = self.columns.matchers[variable].find(label)
-        if state is not None:
-            return state
-        return MISSING if str(label).strip().lower() in self.blanks else _UNKNOWN
-
-    def _refuse(self, variable: int, row: int, label: Hashable) -> None:
-        columns = self.columns
-        try:
-            find_state(columns.model, variable, columns.matchers[variable], label)
-        except EvidenceError as error:
-            title = columns.header[columns.places[variable]]
-            raise EvidenceError(f"{self.describe(row)}, column {title!r}: {error}") from None
-
-    def describe(self, row: int) -> str:
-        return f"row {row}"
-
-    @abstractmethod
-    def factorize(self, place: int, start: int, stop: int) -> tuple[NDArray[Any], Sequence[Any]]:
-        """Part of a column, as codes and the labels that they index. An empty cell is -1."""
+# Up to this many cells, a list of them is quicker than the library's own fixed costs.
+_SHORT_COLUMN = 1000
 
 
 class Frame(Cases):
@@ -123,26 +38,27 @@ class Frame(Cases):
         """A frame of a `[column][row]` array."""
 
     @abstractmethod
-    def labels(self, variables: Sequence[Name], states: NDArray[np.uint32]) -> Any:
-        """A frame of the named states of a `[variable][row]` array."""
+    def labels(self, variables: Sequence[Name], states: Sequence[Coded]) -> Any:
+        """A frame of these variables' states."""
 
     @abstractmethod
     def series(self, title: str, values: NDArray[np.float64]) -> Any: ...
 
 
 class PandasFrame(Frame):
-    def factorize(self, place: int, start: int, stop: int) -> tuple[NDArray[Any], Sequence[Any]]:
+    def factorize(self, place: int, start: int, stop: int) -> Coded:
+        pandas = self.library
         column = self.frame[self.columns.header[place]].array[start:stop]
-        if isinstance(column, self.library.Categorical):
-            return column.codes, column.categories.tolist()
-        try:
-            codes, labels = column.factorize()
-        except TypeError as error:
-            raise EvidenceError(
-                f"column {self.columns.header[place]!r} must hold one state a cell ({error}): "
-                "sets and likelihoods go in `evidence=`"
-            ) from None
-        return codes, labels.tolist()
+        if isinstance(column, pandas.Categorical):
+            return column.codes, list(column.categories.array)
+        holds_objects = isinstance(column, pandas.arrays.NumpyExtensionArray) and (
+            column.dtype.kind == "O"
+        )
+        if holds_objects or len(column) <= _SHORT_COLUMN:
+            codes, labels = _native.factorize(np.asarray(column, dtype=object).tolist())
+            return codes, [None if pandas.isna(label) else label for label in labels]
+        codes, distinct = column.factorize()
+        return codes, distinct.tolist()
 
     def describe(self, row: int) -> str:
         return f"row {self.frame.index[row : row + 1].tolist()[0]!r}"
@@ -150,12 +66,11 @@ class PandasFrame(Frame):
     def numbers(self, titles: list[str], values: NDArray[np.float64]) -> Any:
         return self.library.DataFrame(values.T, self.frame.index, titles, copy=False)
 
-    def labels(self, variables: Sequence[Name], states: NDArray[np.uint32]) -> Any:
+    def labels(self, variables: Sequence[Name], states: Sequence[Coded]) -> Any:
         categorical = self.library.Categorical.from_codes
         columns = {
-            # As a signed number, MISSING is -1: pandas' own code for it.
-            variable: categorical(codes, list(self.columns.model.states(variable)))
-            for variable, codes in zip(variables, states.view(np.int32), strict=True)
+            variable: categorical(codes, list(names))
+            for variable, (codes, names) in zip(variables, states, strict=True)
         }
         return self.library.DataFrame(columns, self.frame.index)
 
@@ -164,13 +79,20 @@ class PandasFrame(Frame):
 
 
 class PolarsFrame(Frame):
-    def factorize(self, place: int, start: int, stop: int) -> tuple[NDArray[Any], Sequence[Any]]:
+    def factorize(self, place: int, start: int, stop: int) -> Coded:
         polars = self.library
         column = self.frame.to_series(place).slice(start, stop - start)
+        if len(column) <= _SHORT_COLUMN or column.dtype.is_nested() or column.dtype.is_object():
+            return _native.factorize(column.to_list())
         if column.null_count() == len(column):
             return np.full(len(column), -1), []
         if column.dtype == polars.String:
-            column = column.cast(polars.Enum(column.unique().drop_nulls()))
+            # The first rows mostly show every label, which spares a pass over the rest.
+            labels = column.head(_SHORT_COLUMN).unique().drop_nulls()
+            coded = column.cast(polars.Enum(labels), strict=False)
+            if coded.null_count() > column.null_count():
+                coded = column.cast(polars.Enum(column.unique().drop_nulls()))
+            column = coded
         if column.dtype == polars.Enum:
             labels = column.dtype.categories
             codes = column.to_physical()
@@ -184,13 +106,12 @@ class PolarsFrame(Frame):
     def numbers(self, titles: list[str], values: NDArray[np.float64]) -> Any:
         return self.library.DataFrame(dict(zip(titles, values, strict=True)))
 
-    def labels(self, variables: Sequence[Name], states: NDArray[np.uint32]) -> Any:
+    def labels(self, variables: Sequence[Name], states: Sequence[Coded]) -> Any:
         series = self.library.Series
         columns = {
-            str(variable): series(self.columns.model.states(variable), strict=False).gather(
-                series(codes).replace(MISSING, None)
-            )
-            for variable, codes in zip(variables, states, strict=True)
+            # The code -1 takes the last item.
+            str(variable): series([*names, None], strict=False).gather(codes)
+            for variable, (codes, names) in zip(variables, states, strict=True)
         }
         return self.library.DataFrame(columns)
 

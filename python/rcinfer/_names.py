@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:
     from rcinfer.model import Model
     from rcinfer.table import Name
@@ -27,7 +29,8 @@ class Matcher:
         """The position of the name that `label` stands for."""
         if label in self._exact:
             return self._exact[label]
-        spellings = _TRUTH[label] if isinstance(label, bool) else (self._spell(label),)
+        is_truth = isinstance(label, bool | np.bool_)
+        spellings = _TRUTH[bool(label)] if is_truth else (self._spell(label),)
         return next((self._spelled[word] for word in spellings if word in self._spelled), None)
 
     @cached_property

@@ -12,8 +12,8 @@ import numpy as np
 
 from rcinfer import _native
 from rcinfer._text import columns, weight
-from rcinfer.errors import ArgumentError, UnknownName, suggest
-from rcinfer.table import Table
+from rcinfer.errors import UnknownName, suggest
+from rcinfer.table import Table, shaped_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,8 +69,8 @@ def samples(model: Model, states: NDArray[np.uint32], count: int, log_evidence: 
     result.log_evidence = log_evidence
     rows = states.reshape(len(model.variables), count)
     for variable, names, row in zip(model.variables, model._states, rows, strict=True):
-        numeric = all(isinstance(name, int) for name in names)
-        result[variable] = np.array(names, dtype=np.int64 if numeric else object)[row]
+        numeric = str not in map(type, names)
+        result[variable] = np.array(names, dtype=np.int64 if numeric else object).take(row)
     return result
 
 
@@ -114,17 +114,13 @@ class Tables(_Results):
     __slots__ = ()
 
     def __getitem__(self, key: Name) -> Table:
-        model = self._model
-        scope, (start, stop) = self._find(key)
-        variables = tuple(model.variables[v] for v in scope)
-        states = tuple(model._states[v] for v in scope)
-        return shaped_table(variables, states, self._values[start:stop].copy())
+        position, (start, stop) = self._find(key)
+        return shaped_table(*self._model._axes(position), self._values[start:stop].copy())
 
     def _index(self) -> dict[Name, Any]:
         if self._built is None:
             spans = pairwise(accumulate(factor_sizes(self._model), initial=0))
-            places = zip(self._model._scopes, spans, strict=True)
-            self._built = dict(zip(self._keys, places, strict=True))
+            self._built = dict(zip(self._keys, enumerate(spans), strict=True))
         return self._built
 
     def __repr__(self) -> str:
@@ -134,15 +130,6 @@ class Tables(_Results):
 def factor_sizes(model: Model) -> Iterator[int]:
     cards = model._native.cards
     return (math.prod(cards[variable] for variable in scope) for scope in model._scopes)
-
-
-def shaped_table(
-    variables: tuple[Name, ...], states: tuple[tuple[Name, ...], ...], flat: NDArray[np.float64]
-) -> Table:
-    try:
-        return Table(variables, states, flat.reshape(tuple(map(len, states))))
-    except ValueError as error:
-        raise ArgumentError(f"numpy cannot hold a table of {len(states)} axes: {error}") from None
 
 
 class Marginals(_Results):

@@ -16,9 +16,9 @@ from rcinfer.errors import ArgumentError, BudgetError, EvidenceError, Impossible
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from rcinfer._cases import Cases, Coded
     from rcinfer._engine import Engine
     from rcinfer._evidence import Evidence
-    from rcinfer._frames import Cases
     from rcinfer._native import _Answer, _Request
     from rcinfer.table import Name
 
@@ -59,7 +59,7 @@ class RowQuery:
                 raise ArgumentError("every variable has a column: name the ones to predict")
         self.engine = engine
         self.cases = cases
-        self.variables = tuple(dict.fromkeys(variables))
+        self.variables = variables
         self._task = CORE_TASKS[task]
         self._evidence = fixed
         self._entries = sum(len(model.states(variable)) for variable in self.variables)
@@ -80,12 +80,14 @@ class RowQuery:
             result[:, rows] = values.reshape(result[:, rows].shape)
         return result
 
-    def best_states(self) -> NDArray[np.uint32]:
-        """A `[variable][row]` array."""
+    def best_states(self) -> list[Coded]:
+        """A column for each variable."""
         result = np.empty((len(self.variables), self.cases.count), dtype=np.uint32)
         for rows, (_, _, states, _) in self._answers():
             result[:, rows] = states.reshape(result[:, rows].shape)
-        return result
+        names = map(self.engine.model.states, self.variables)
+        # As a signed number, the core's MISSING is -1.
+        return list(zip(result.view(np.int32), names, strict=True))
 
     def scores(self) -> NDArray[np.float64]:
         result = np.empty(self.cases.count)

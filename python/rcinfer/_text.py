@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from numbers import Real
+from unicodedata import combining, east_asian_width
 
 from rcinfer.errors import ArgumentError
 
@@ -59,8 +60,19 @@ def weight(log: float) -> str:
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
     """Lines whose cells are aligned."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    padded = []
+    for column in zip(*rows, strict=True):
+        widths = {cell: _width(cell) for cell in set(column)}
+        widest = max(widths.values())
+        padded.append([cell + " " * (widest - widths[cell]) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _width(text: str) -> int:
+    """On a terminal, an accent takes no place and an East Asian letter two."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(c) in "WF") for c in text if not combining(c))
 
 
 def html_table(rows: Iterable[Iterable[str]], header: Iterable[str] = ()) -> str:
@@ -70,4 +82,5 @@ def html_table(rows: Iterable[Iterable[str]], header: Iterable[str] = ()) -> str
     def line(cells: Iterable[str], tag: str) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-    return f"<table>{line(header, 'th')}{''.join(line(row, 'td') for row in rows)}</table>"
+    body = "".join(line(row, "td") for row in rows)
+    return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>"

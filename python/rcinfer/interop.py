@@ -18,6 +18,8 @@ from rcinfer.table import Name, Table
 
 def _name(label: Any) -> Name:
     """pgmpy takes anything as a name. A whole number stays one, and the rest become text."""
+    if isinstance(label, str):
+        return str(label)
     whole = isinstance(label, numbers.Real | np.bool_) and float(label).is_integer()
     return int(label) if whole else str(label)
 
@@ -118,7 +120,8 @@ def to_pgmpy(model: Model) -> Any:
             *parents, child = variables
             columns = table.values.reshape(-1, shape[-1]).T
             network.add_edges_from([(parent, child) for parent in parents])
-            network.add_cpds(
+            # `add_cpds` searches all the earlier ones each time.
+            network.cpds.append(
                 discrete.TabularCPD(child, shape[-1], columns, parents, shape[:-1], states)
             )
         else:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rcinfer import _native
 from rcinfer.errors import ArgumentError, EvidenceError, ModelError, UnknownName, suggest
-from rcinfer.noisy import Axes, NoisyMax, NoisyOr, Parameters, flat_table
-from rcinfer.table import Name, Table
+from rcinfer.noisy import Axes, NoisyMax, NoisyOr, Parameters
+from rcinfer.table import Name, Table, flat_table, shaped_table
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Values: TypeAlias = ArrayLike | NoisyOr | NoisyMax
@@ -23,6 +23,8 @@ class Model:
     """An immutable network. Make one with `load`, `Model.bayesian` or `Model.markov`."""
 
     def __init__(self, native: _native.Model) -> None:
+        if not isinstance(native, _native.Model):
+            raise TypeError("make a Model with load(path), Model.bayesian or Model.markov")
         self._native = native
 
     @staticmethod
@@ -31,14 +33,13 @@ class Model:
     ) -> Model:
         """`cpts` is `{child: (parents, array)}`; the axes are the parents, then the child."""
         builder = _Builder(states)
-        if not isinstance(cpts, Mapping):
-            raise ModelError("`cpts` must be a mapping {child: (parents, array)}")
-        builder.scope(cpts, "`cpts`")
-        for child in states:
-            if child not in cpts:
+        given = dict(_items(cpts, "`cpts`", "{child: (parents, array)}"))
+        builder.scope(given, "`cpts`")
+        for child in builder.positions:
+            if child not in given:
                 raise ModelError(f"variable {child!r} has no CPT")
             owner = f"the CPT of {child!r}"
-            parents, values = _pair(cpts[child], owner, "(parents, array)")
+            parents, values = _pair(given[child], owner, "(parents, array)")
             builder.add([*_names(parents, f"the parents in {owner}"), child], values, owner)
         return builder.build(bayesian=True)
 
@@ -97,16 +98,16 @@ class Model:
     def with_tables(self, tables: Mapping[Any, Values]) -> Model:
         """This model with other values in some tables, which are keyed like `factors`."""
         changes = []
-        for key, values in tables.items():
-            position = self._position(key)
-            axes = [self._states[variable] for variable in self._scopes[position]]
-            changes.append((position, _flatten(values, axes, f"the table of {key!r}")))
+        for key, values in _items(tables, "`tables`", "{key: array}"):
+            position, owner = self._position(key), f"the table of {key!r}"
+            changes.append((position, _flatten(values, *self._axes(position), owner)))
         return Model(self._native.with_tables(changes))
 
     def do(self, settings: Mapping[Any, Name]) -> Model:
         """The model after an intervention: each variable loses its parents and takes its state."""
         native = self._native
-        pairs = zip(native.indices(settings), settings.values(), strict=True)
+        named = _items(settings, "`settings`", "{variable: state}")
+        pairs = ((native.index(variable), state) for variable, state in named)
         return Model(native.intervened([(v, native.state_index(v, state)) for v, state in pairs]))
 
     def save(self, path: PathLike, format: str | None = None) -> None:
@@ -140,15 +141,12 @@ class Model:
         return int(key)
 
     def _factor(self, position: int) -> Table:
-        scope = self._scopes[position]
-        states = tuple(self._states[variable] for variable in scope)
-        try:
-            values = self._native.table(position).reshape([len(axis) for axis in states])
-        except ModelError:
-            raise
-        except ValueError as error:
-            raise ModelError(f"numpy cannot hold a table of {len(scope)} axes: {error}") from None
-        return Table(tuple(self._variables[variable] for variable in scope), states, values)
+        return shaped_table(*self._axes(position), self._native.table(position))
+
+    def _axes(self, position: int) -> tuple[tuple[Name, ...], tuple[tuple[Name, ...], ...]]:
+        """The variables of a factor, and their states."""
+        scope, names, states = self._scopes[position], self._variables, self._states
+        return tuple([names[v] for v in scope]), tuple([states[v] for v in scope])
 
     def __eq__(self, other: object) -> bool:
         return self._native.equals(other._native) if isinstance(other, Model) else NotImplemented
@@ -193,45 +191,67 @@ class _Builder:
     """Turns names and arrays into the positions and flat tables that the core takes."""
 
     def __init__(self, states: Mapping[Any, Iterable[Name]]) -> None:
-        if not isinstance(states, Mapping):
-            raise ModelError("`states` must be a mapping {variable: [state, ...]}")
-        self._axes = [_names(names, f"the states of {key!r}") for key, names in states.items()]
-        self._positions = {variable: position for position, variable in enumerate(states)}
+        named = dict(_items(states, "`states`", "{variable: [state, ...]}"))
+        self._axes = [_names(names, f"the states of {key!r}") for key, names in named.items()]
+        self.positions = {variable: position for position, variable in enumerate(named)}
         self._factors: list[tuple[list[int], NDArray[np.float64] | Parameters]] = []
 
     def scope(self, variables: Iterable[Name], owner: str) -> list[int]:
         try:
-            return [self._positions[variable] for variable in variables]
+            return [self.positions[variable] for variable in variables]
         except (KeyError, TypeError) as error:
-            hint = suggest(error.args[0], self._positions)
+            hint = suggest(error.args[0], self.positions)
             raise ModelError(f"{owner} names a variable with no states: {error}{hint}") from None
 
-    def add(self, variables: Iterable[Name], values: Values, owner: str) -> None:
+    def add(self, variables: Sequence[Name], values: Values, owner: str) -> None:
         scope = self.scope(variables, owner)
-        self._factors.append((scope, _flatten(values, [self._axes[v] for v in scope], owner)))
+        axes = [self._axes[variable] for variable in scope]
+        self._factors.append((scope, _flatten(values, variables, axes, owner)))
 
     def build(self, *, bayesian: bool) -> Model:
-        states = list(zip(self._positions, self._axes, strict=True))
+        states = list(zip(self.positions, self._axes, strict=True))
         return Model(_native.Model.build(states, self._factors, bayesian))
+
+
+def _items(mapping: Mapping[Any, Any], what: str, form: str) -> Iterable[tuple[Any, Any]]:
+    if not hasattr(mapping, "items"):
+        raise ModelError(f"{what} must be a mapping {form}")
+    return mapping.items()
 
 
 def _names(names: Iterable[Name], what: str) -> Sequence[Name]:
     # A string would be split into letters, and a set has no order to match the axes.
-    if isinstance(names, str | bytes | set | frozenset) or not hasattr(names, "__iter__"):
+    if isinstance(names, (str, bytes, set, frozenset)) or not hasattr(names, "__iter__"):
         raise ModelError(f"{what} must be a list of names, not {names!r}")
     return tuple(names)
 
 
 def _pair(pair: object, owner: str, form: str) -> tuple[Any, Any]:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
         raise ModelError(f"{owner} must be a pair {form}")
     return pair[0], pair[1]
 
 
-def _flatten(values: Values, axes: Axes, owner: str) -> NDArray[np.float64] | Parameters:
-    if isinstance(values, NoisyOr | NoisyMax):
+def _flatten(
+    values: Values, variables: Sequence[Name], axes: Axes, owner: str
+) -> NDArray[np.float64] | Parameters:
+    if isinstance(values, (NoisyOr, NoisyMax)):
         return values._parameters(axes, owner)
+    if isinstance(values, Table):
+        _check_order([values.variables, *values.states], [variables, *axes], owner)
+    elif hasattr(values, "axes"):  # a pandas Series or DataFrame
+        _check_order(values.axes, axes, owner)
     return flat_table(values, tuple(map(len, axes)), owner)
+
+
+def _check_order(labels: Axes, names: Axes, owner: str) -> None:
+    """Entries go by position, so the model's own names in another order are surely a mistake."""
+    for given, wanted in zip(map(list, labels), map(list, names), strict=False):
+        if given != wanted and set(given) == set(wanted):
+            raise ModelError(
+                f"{owner} is labelled {given}, but the model's order is {wanted}: "
+                "reorder it, or pass its `.values` to take the entries as they stand"
+            )
 
 
 def load(path: PathLike, format: str | None = None, *, as_factors: bool = False) -> Model:

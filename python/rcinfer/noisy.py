@@ -7,30 +7,16 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rcinfer.errors import ModelError, suggest
-from rcinfer.table import Name
+from rcinfer.table import Name, flat_table
 
 Axes: TypeAlias = Sequence[Sequence[Name]]
 """The states of each variable in a scope."""
 
 Parameters: TypeAlias = tuple[list[int], list[Any], Any]
 """The levels, causes and leak of a noisy-MAX, as the core takes them."""
-
-
-def flat_table(array: object, shape: tuple[int, ...], owner: str) -> NDArray[np.float64]:
-    """Checks an array's shape. Axes of length 1 may be left out, since numpy limits the rank."""
-    try:
-        values = np.asarray(array)
-        if values.dtype.kind not in "biufO":
-            raise TypeError(f"it holds {values.dtype.name}")
-        values = values.astype(np.float64, copy=False)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ModelError(f"{owner} is not an array of real numbers: {error}") from None
-    if values.shape != shape and values.squeeze().shape != tuple(n for n in shape if n != 1):
-        raise ModelError(f"{owner} has shape {values.shape}, but its variables need {shape}")
-    return np.require(values, requirements=["C", "A"]).reshape(-1)
 
 
 def _position(state: Name, states: Sequence[Name], owner: str) -> int:
@@ -57,7 +43,8 @@ class NoisyMax:
         *parents, child = axes
         if len(self.causes) != len(parents):
             raise ModelError(f"{owner} has {len(parents)} parents, but {len(self.causes)} causes")
-        levels = [_position(level, child, owner) for level in self.levels or child]
+        named = child if self.levels is None else self.levels
+        levels = [_position(level, child, owner) for level in named]
         causes = [
             flat_table(cause, (len(parent), len(child)), f"cause {number} in {owner}").tolist()
             for number, (cause, parent) in enumerate(zip(self.causes, parents, strict=True))

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rcinfer.errors import EvidenceError, suggest
+from rcinfer._text import columns, html_table
+from rcinfer.errors import EvidenceError, ModelError, suggest
 
 Name: TypeAlias = str | int
 
@@ -37,6 +38,8 @@ class Table:
         self.values = values
 
     def __getitem__(self, key: Name | tuple[Name, ...] | Mapping[Any, Name]) -> Any:
+        if isinstance(key, (str, int)) and len(self.states) == 1 and key in self.states[0]:
+            return self.values.item(self.states[0].index(key))
         index: list[int | slice] = [slice(None)] * len(self.variables)
         for axis, state in self._by_axis(key):
             states = self.states[axis]
@@ -83,7 +86,7 @@ class Table:
         return zip(self, map(float, self.values.flat), strict=True)
 
     def to_dict(self) -> dict[Any, float]:
-        return dict(self.items())
+        return dict(zip(self, self.values.ravel().tolist(), strict=True))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype=dtype) if copy else np.asarray(self.values, dtype=dtype)
@@ -105,16 +108,32 @@ class Table:
         return cells
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+        return columns(self._cells())
 
     def _repr_html_(self) -> str:
-        from html import escape
+        header, *rows = self._cells()
+        return html_table(rows, header)
 
-        def row(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-        header, *body = self._cells()
-        rows = "".join(row("td", cells) for cells in body)
-        return f"<table><thead>{row('th', header)}</thead><tbody>{rows}</tbody></table>"
+def shaped_table(
+    variables: tuple[Name, ...], states: tuple[tuple[Name, ...], ...], flat: NDArray[np.float64]
+) -> Table:
+    try:
+        return Table(variables, states, flat.reshape(tuple(map(len, states))))
+    except ValueError as error:
+        raise ModelError(f"numpy cannot hold a table of {len(states)} axes: {error}") from None
+
+
+def flat_table(array: object, shape: tuple[int, ...], owner: str) -> NDArray[np.float64]:
+    """Checks an array's shape. Axes of length 1 may be left out, since numpy limits the rank."""
+    try:
+        values = np.asarray(array)
+        if values.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {values.dtype.name}")
+        values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"{owner} is not an array of real numbers: {error}") from None
+    if values.shape != shape and values.squeeze().shape != tuple(n for n in shape if n != 1):
+        raise ModelError(f"{owner} has shape {values.shape}, but its variables need {shape}")
+    values = values.ravel()
+    return values if values.flags.aligned else values.copy()

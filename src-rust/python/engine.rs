@@ -2,14 +2,14 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
-use pyo3::{prelude::*, types::PyDict};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
+use pyo3::{prelude::*, sync::PyOnceLock, types::PyDict};
 
 use super::{
     errors::detached,
     model::PyModel,
-    plan::{PyPlan, refusable},
-    request::{Request, to_vars, with_query},
+    plan::PyPlan,
+    request::{Request, with_query},
 };
 use crate::engine::{Engine, Options, Plan};
 
@@ -44,7 +44,7 @@ impl PyEngine {
     #[new]
     fn new(model: Py<PyModel>, settings: Settings<'_>) -> PyResult<Self> {
         let (memory, threads, seed, plan_time, time_limit, order, spill, checkpoint) = settings;
-        let order = order.map(|names| to_vars(model.get(), &names));
+        let order = order.map(|names| model.get().indices(&names));
         let options = Options {
             memory,
             threads,
@@ -85,13 +85,15 @@ impl PyEngine {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Arrays<'py>> {
         let answer = with_query(self.model.get(), &request, |query| {
-            refusable(py, progress.as_ref(), |c| self.engine.run(query, c))
+            detached(py, progress.as_ref(), |c| self.engine.run(query, c))
         })?;
+        static NO_NUMBERS: PyOnceLock<Py<PyArray1<f64>>> = PyOnceLock::new();
+        static NO_STATES: PyOnceLock<Py<PyArray1<u32>>> = PyOnceLock::new();
         Ok((
-            answer.log_evidence.into_pyarray(py),
-            answer.values.into_pyarray(py),
-            answer.states.into_pyarray(py),
-            answer.log_weights.into_pyarray(py),
+            array(py, answer.log_evidence, &NO_NUMBERS),
+            array(py, answer.values, &NO_NUMBERS),
+            array(py, answer.states, &NO_STATES),
+            array(py, answer.log_weights, &NO_NUMBERS),
         ))
     }
 
@@ -102,7 +104,7 @@ impl PyEngine {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<PyPlan> {
         with_query(self.model.get(), &request, |query| {
-            refusable(py, progress.as_ref(), |c| self.engine.plan(query, c)).map(PyPlan)
+            detached(py, progress.as_ref(), |c| self.engine.plan(query, c)).map(PyPlan)
         })
     }
 
@@ -114,11 +116,26 @@ impl PyEngine {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Vec<PyPlan>> {
         with_query(self.model.get(), &request, |query| {
-            refusable(py, progress.as_ref(), |control| {
+            detached(py, progress.as_ref(), |control| {
                 self.engine.tradeoff(query, points, control)
             })
             .map(wrap)
         })
+    }
+}
+
+/// Making four arrays would be a fifth of a small query. So the empty ones are shared, and a short
+/// one is copied, which spares the object that owns a moved vector.
+fn array<'py, T: Element>(
+    py: Python<'py>,
+    items: Vec<T>,
+    empty: &PyOnceLock<Py<PyArray1<T>>>,
+) -> Bound<'py, PyArray1<T>> {
+    let copy = || PyArray1::from_slice(py, &items);
+    match items.len() {
+        0 => empty.get_or_init(py, || copy().unbind()).bind(py).clone(),
+        1..=64 => copy(),
+        _ => items.into_pyarray(py),
     }
 }
 

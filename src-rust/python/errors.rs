@@ -10,6 +10,7 @@ use pyo3::{
     prelude::*,
 };
 
+use super::plan::PyPlan;
 use crate::{
     Error, Result,
     runtime::{Control, Progress, Stage},
@@ -56,7 +57,12 @@ impl From<Error> for PyErr {
                 classes::BudgetError::new_err((message, given, needed))
             }
             Error::OutOfMemory { .. } => classes::OutOfMemory::new_err(message),
-            Error::TooExpensive { .. } => classes::TooExpensive::new_err(message),
+            Error::TooExpensive { plan, .. } => Python::attach(|py| {
+                let class = py.import("rcinfer._plan")?.getattr("Plan")?;
+                let plan = class.call1((PyPlan(plan),))?.unbind();
+                Ok(classes::TooExpensive::new_err((message, plan)))
+            })
+            .unwrap_or_else(|error| error),
             Error::Range(_) => classes::RangeError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }

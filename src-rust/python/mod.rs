@@ -1,5 +1,6 @@
 //! The private native module. Bindings only convert: the logic is in the core.
 
+mod cells;
 mod dgraph;
 mod engine;
 mod errors;
@@ -14,6 +15,8 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(cells::factorize, module)?)?;
+    module.add_function(wrap_pyfunction!(cells::number_rows, module)?)?;
     module.add_class::<dgraph::PyDgraph>()?;
     engine::register(module)?;
     model::register(module)?;

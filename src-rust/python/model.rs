@@ -30,7 +30,7 @@ impl<'py> IntoPyObject<'py> for &Name {
 }
 
 /// `refuse` chooses the class of the error for anything but a `str` or an `int`.
-fn to_name(object: &Bound<'_, PyAny>, refuse: fn(String) -> Error) -> PyResult<Name> {
+pub fn to_name(object: &Bound<'_, PyAny>, refuse: fn(String) -> Error) -> PyResult<Name> {
     let name = match object.cast::<PyString>() {
         Ok(text) => text.to_str().map(Name::from),
         // numpy's booleans are not integers, unlike Python's.
@@ -79,24 +79,6 @@ impl From<Model> for PyModel {
         Self {
             model: Arc::new(model),
         }
-    }
-}
-
-impl PyModel {
-    /// The position of a variable, or an `EvidenceError` with the nearest name.
-    pub fn var(&self, name: &Bound<'_, PyAny>) -> PyResult<Var> {
-        Ok(self.model.var(&to_name(name, Error::Evidence)?)?)
-    }
-
-    /// The position of a state, or an `EvidenceError` with the nearest name.
-    pub fn state(&self, var: Var, name: &Bound<'_, PyAny>) -> PyResult<u32> {
-        let missing = || Error::Evidence(format!("the model has no variable at position {var}"));
-        let variable = self
-            .model
-            .variables()
-            .get(var as usize)
-            .ok_or_else(missing)?;
-        Ok(variable.state(&to_name(name, Error::Evidence)?)?)
     }
 }
 
@@ -216,16 +198,22 @@ impl PyModel {
         Ok(PyArray1::from_slice(py, &self.model.table(position)?))
     }
 
-    fn index(&self, variable: &Bound<'_, PyAny>) -> PyResult<Var> {
-        self.var(variable)
+    /// The position of a variable, or an `EvidenceError` with the nearest name.
+    #[pyo3(name = "index")]
+    pub fn var(&self, variable: &Bound<'_, PyAny>) -> PyResult<Var> {
+        Ok(self.model.var(&to_name(variable, Error::Evidence)?)?)
     }
 
-    fn indices(&self, variables: &Bound<'_, PyAny>) -> PyResult<Vec<Var>> {
+    pub fn indices(&self, variables: &Bound<'_, PyAny>) -> PyResult<Vec<Var>> {
         variables.try_iter()?.map(|name| self.var(&name?)).collect()
     }
 
-    fn state_index(&self, index: Var, state: &Bound<'_, PyAny>) -> PyResult<u32> {
-        self.state(index, state)
+    /// The position of a state, or an `EvidenceError` with the nearest name.
+    #[pyo3(name = "state_index")]
+    pub fn state(&self, index: Var, state: &Bound<'_, PyAny>) -> PyResult<u32> {
+        let missing = || Error::Evidence(format!("the model has no variable at position {index}"));
+        let variable = self.model.variables().get(index as usize);
+        Ok((variable.ok_or_else(missing)?).state(&to_name(state, Error::Evidence)?)?)
     }
 
     fn with_tables(&self, tables: Vec<(usize, PyValues<'_>)>) -> PyResult<Self> {

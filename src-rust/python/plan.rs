@@ -1,11 +1,11 @@
-//! Plans, and the error that carries one.
+//! Plans. `rcinfer.Plan` wraps one.
 
 use std::{path::PathBuf, sync::Arc};
 
 use pyo3::{prelude::*, types::PyBytes};
 
 use super::errors::detached;
-use crate::{Error, Result, Var, engine::Plan, runtime::Control};
+use crate::{Var, engine::Plan};
 
 #[pyclass(frozen, name = "Plan", module = "rcinfer._native")]
 pub struct PyPlan(pub Arc<Plan>);
@@ -64,23 +64,4 @@ impl PyPlan {
     fn conditioned(&self) -> &[Var] {
         &self.0.conditioned
     }
-}
-
-/// [`detached`], for work that may be refused as too expensive: the exception then gets the plan.
-pub fn refusable<T: Send>(
-    py: Python<'_>,
-    progress: Option<&Py<PyAny>>,
-    work: impl FnOnce(&Control) -> Result<T> + Send,
-) -> PyResult<T> {
-    detached(py, progress, |control| Ok(work(control)))?.or_else(|error| {
-        let plan = match &error {
-            Error::TooExpensive { plan, .. } => Some(PyPlan(plan.clone())),
-            _ => None,
-        };
-        let exception = PyErr::from(error);
-        if let Some(plan) = plan {
-            exception.value(py).setattr("plan", plan)?;
-        }
-        Err(exception)
-    })
 }

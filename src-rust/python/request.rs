@@ -4,10 +4,10 @@ use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::{
     intern,
     prelude::*,
-    types::{PyDict, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple},
+    types::{PyDict, PyFrozenSet, PyInt, PySet, PyString},
 };
 
-use super::model::PyModel;
+use super::model::{PyModel, to_name};
 use crate::{
     Error, Var,
     engine::{Finding, Query, Rows, Task},
@@ -46,14 +46,10 @@ pub fn with_query<T>(
     })
 }
 
-pub fn to_vars(model: &PyModel, names: &Bound<'_, PyAny>) -> PyResult<Vec<Var>> {
-    names.try_iter()?.map(|name| model.var(&name?)).collect()
-}
-
 fn to_task(model: &PyModel, task: &str, argument: &Bound<'_, PyAny>) -> PyResult<Task> {
     let variables = || match argument.is_none() {
         true => Ok((0..model.model.cards().len() as Var).collect()),
-        false => to_vars(model, argument),
+        false => model.indices(argument),
     };
     Ok(match task {
         "log_evidence" => Task::Evidence,
@@ -85,7 +81,7 @@ fn to_evidence(model: &PyModel, evidence: &Bound<'_, PyAny>) -> PyResult<Vec<(Va
     }
     let Some(items) = evidence.getattr_opt(intern!(evidence.py(), "items"))? else {
         let kind = evidence.get_type().name()?;
-        let message = format!("evidence is a mapping from variable to state, not a {kind}");
+        let message = format!("evidence is a mapping from variable to state, not {kind}");
         return Err(Error::Evidence(message).into());
     };
     let items = items.call0()?.try_iter()?;
@@ -104,16 +100,16 @@ fn to_finding(model: &PyModel, var: Var, finding: &Bound<'_, PyAny>) -> PyResult
         }
         return Ok(Finding::Weights(weights));
     }
-    if finding.is_instance_of::<PyList>() || finding.is_instance_of::<PyTuple>() {
-        let name = model.model.quoted(var);
-        return Err(Error::Evidence(format!(
-            "the evidence on {name} is a sequence: give a set for \"one of these states\", \
-             or Likelihood(weights)"
-        ))
-        .into());
+    if let Some(weights) = finding.getattr_opt(intern!(finding.py(), "weights"))? {
+        return Ok(Finding::Weights(weights.extract()?));
     }
-    match finding.getattr_opt(intern!(finding.py(), "weights"))? {
-        Some(weights) => Ok(Finding::Weights(weights.extract()?)),
-        None => model.state(var, finding).map(Finding::State),
+    if to_name(finding, Error::Evidence).is_ok() {
+        return model.state(var, finding).map(Finding::State);
     }
+    let (name, kind) = (model.model.quoted(var), finding.get_type().name()?);
+    Err(Error::Evidence(format!(
+        "the evidence on {name} is of type {kind}: give a state's name, a set for \"one of these \
+         states\", or Likelihood(weights), and leave out a variable that is unobserved"
+    ))
+    .into())
 }

@@ -6,20 +6,16 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, BinaryIO
-
-import numpy as np
+from typing import TYPE_CHECKING, BinaryIO
 
 from rcinfer import _native
-from rcinfer._frames import Cases, Columns
+from rcinfer._cases import Cases, Coded, Columns
 from rcinfer._names import Matcher
 from rcinfer.errors import FormatError, suggest
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from rcinfer.model import Model
 
 _SEPARATORS = ",;\t|"
@@ -36,16 +32,15 @@ class Chunk(Cases):
 
     blanks = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 
-    def __init__(self, file: CaseFile, rows: list[list[str]], lines: list[int]) -> None:
-        super().__init__(file.columns, len(rows))
-        self.cells: list[tuple[str, ...]] = list(zip(*rows, strict=True))
+    def __init__(self, file: CaseFile, cells: list[str], lines: list[int]) -> None:
+        super().__init__(file.columns, len(lines))
+        self._cells = cells  # row after row
         self._name = file.name
         self._lines = lines
 
-    def factorize(self, place: int, start: int, stop: int) -> tuple[NDArray[Any], Sequence[Any]]:
-        cells = self.cells[place][start:stop] if self.cells else ()
-        codes = {label: code for code, label in enumerate(set(cells))}
-        return np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)), list(codes)
+    def factorize(self, place: int, start: int, stop: int) -> Coded:
+        width = len(self.columns.header)
+        return _native.factorize(self._cells[start * width + place : stop * width : width])
 
     def describe(self, row: int) -> str:
         return f"{self._name}, line {self._lines[row]}"
@@ -64,11 +59,11 @@ class CaseFile:
         self.columns = Columns(model, header, any_case=True)
         self._reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
-    def chunks(self, length: int) -> Iterator[Chunk]:
-        """At least one, of up to `length` rows, though the file may have none."""
+    def chunks(self, length: int, results: int) -> Iterator[Chunk]:
+        """At least one, of up to `length` rows, each of which gives up to `results` more cells."""
         width = len(self.header)
-        length = max(1, min(length, _MOST_CHUNK_CELLS // width))
-        rows: list[list[str]] = []
+        length = max(1, min(length, _MOST_CHUNK_CELLS // (width + results)))
+        cells: list[str] = []
         lines: list[int] = []
         warned = False
         try:
@@ -85,14 +80,14 @@ class CaseFile:
                         f"{place}: a row of empty cells is a case with nothing observed",
                         stacklevel=1,
                     )
-                if len(rows) == length:
-                    yield Chunk(self, rows, lines)
-                    rows, lines = [], []
-                rows.append(row)
+                if len(lines) == length:
+                    yield Chunk(self, cells, lines)
+                    cells, lines = [], []
+                cells += row
                 lines.append(self._line())
         except csv.Error as error:
             raise FormatError(self.name, self._line(), f"not valid CSV: {error}") from None
-        yield Chunk(self, rows, lines)
+        yield Chunk(self, cells, lines)
 
     def _line(self) -> int:
         return self._header_line + self._reader.line_num

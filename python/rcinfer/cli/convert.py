@@ -20,4 +20,5 @@ def register(subparsers: options.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    options.check_output(args.output, args)
     options.load_model(args).save(args.output, format=args.to)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from rcinfer._engine import DEFAULT_TIME_LIMIT
 from rcinfer._names import Matcher, find_state, find_variables
 from rcinfer._optional import require
 from rcinfer.cli.cases import text_lines
+from rcinfer.model import load_evidence_samples
 
 if TYPE_CHECKING:
     from rcinfer.table import Name
@@ -102,6 +104,16 @@ def load_model(args: argparse.Namespace) -> rc.Model:
     return rc.load(args.model, format=args.format, as_factors=args.as_factors)
 
 
+def check_output(path: str | None, args: argparse.Namespace) -> None:
+    """Refuses, before any work, to write over a file that the command reads."""
+    given = vars(args)
+    inputs = [given.get(name) for name in ("model", "evidence_file", "order")]
+    if path and os.path.isfile(path):
+        for other in filter(os.path.isfile, filter(None, inputs)):
+            if os.path.samefile(path, other):
+                raise rc.ArgumentError(f"{path} is also an input: give another file to write")
+
+
 def shows_progress(args: argparse.Namespace) -> bool:
     return sys.stderr.isatty() if args.progress is None else bool(args.progress)
 
@@ -136,7 +148,11 @@ def open_engine(args: argparse.Namespace, *, progress: bool = True) -> Iterator[
 
 
 def evidence(args: argparse.Namespace, model: rc.Model) -> dict[Name, Name]:
-    seen = dict(rc.load_evidence(args.evidence_file, model)) if args.evidence_file else {}
+    seen, *others = load_evidence_samples(args.evidence_file, model) if args.evidence_file else [{}]
+    if others:
+        raise rc.ArgumentError(
+            f"{args.evidence_file} holds {len(others) + 1} samples: only `solve` answers several"
+        )
     pairs = [text.partition("=") for text in args.evidence]
     for text, equals, _ in pairs:
         if not equals:

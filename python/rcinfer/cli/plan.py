@@ -13,6 +13,7 @@ def register(subparsers: options.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    options.check_output(args.save, args)
     with options.open_engine(args) as engine:
         plan = engine.plan(args.task, **options.task_arguments(args, engine.model))
     if args.save:

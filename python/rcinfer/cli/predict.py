@@ -7,27 +7,21 @@ length.
 from __future__ import annotations
 
 import argparse
-import csv
 import os
-import re
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import rcinfer as rc
-from rcinfer._frames import MISSING
 from rcinfer._names import Matcher, find_variables
 from rcinfer._progress import Tracker
 from rcinfer._rows import RowQuery
 from rcinfer.cli import options
 from rcinfer.cli.cases import CaseFile
+from rcinfer.cli.records import Records
 from rcinfer.errors import suggest
 
 # A chunk that stays in the CPU's cache is read fastest, but a cluster needs more to share out.
 _ROWS, _CLUSTER_ROWS = 1024, 65_536
-# What a spreadsheet would run as a formula: its first character says so, and it is not a number.
-_FORMULA = re.compile(r"(?![+-][\d.]*(?:[eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 
 def register(subparsers: options.Subparsers) -> None:
@@ -53,42 +47,28 @@ def run(args: argparse.Namespace) -> None:
         tracker = stack.enter_context(Tracker(options.shows_progress(args)))
         raw = sys.stdin.buffer if args.cases == "-" else stack.enter_context(open(args.cases, "rb"))
         size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
-        file = CaseFile(raw, args.cases, args.encoding, engine.model)
+        model = engine.model
+        name = "standard input" if args.cases == "-" else args.cases
+        file = CaseFile(raw, name, args.encoding, model)
         kept = [_column(file, title) for title in args.keep]
         file.columns.warn_of_unused([file.header[place] for place in kept])
-        evidence = options.evidence(args, engine.model)
-        variables = tuple(find_variables(engine.model, args.variables)) or None
+        evidence = options.evidence(args, model)
+        variables = tuple(dict.fromkeys(find_variables(model, args.variables))) or None
 
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        for number, chunk in enumerate(file.chunks(_CLUSTER_ROWS if args.scheduler else _ROWS)):
-            task = "predict" if args.mmap else "predict_proba"
-            titles, columns = _results(
-                RowQuery(engine, task, chunk, variables, evidence), args.mmap
-            )
-            titles = [file.header[place] for place in kept] + titles
-            columns = [chunk.cells[place] if chunk.count else () for place in kept] + columns
-            if args.json:
-                for row in zip(*columns, strict=True):
-                    cells = (None if cell != cell else cell for cell in row)
-                    options.print_json(dict(zip(titles, cells, strict=True)))
+        task, records = "predict" if args.mmap else "predict_proba", None
+        results = sum(len(model.states(variable)) for variable in variables or model.variables)
+        for chunk in file.chunks(_CLUSTER_ROWS if args.scheduler else _ROWS, results):
+            query = RowQuery(engine, task, chunk, variables, evidence)
+            names, numbers = [chunk.factorize(place, 0, chunk.count) for place in kept], None
+            if args.mmap:
+                names += query.best_states()
             else:
-                if number == 0:
-                    writer.writerow(_as_text(titles))
-                texts = len(columns) if args.mmap else len(kept)
-                writer.writerows(
-                    zip(*map(_as_text, columns[:texts]), *columns[texts:], strict=True)
-                )
+                numbers = query.posteriors()
+            if records is None:
+                titles = map(str, query.variables) if args.mmap else query.titles()
+                records = Records([*(file.header[at] for at in kept), *titles], as_json=args.json)
+            records.write(names, numbers)
             tracker("running", raw.tell() / size if size else None)
-
-
-def _results(query: RowQuery, best_states: bool) -> tuple[list[str], list[Sequence[Any]]]:
-    if not best_states:
-        return query.titles(), query.posteriors().tolist()
-    columns: list[Sequence[Any]] = []
-    for variable, states in zip(query.variables, query.best_states().tolist(), strict=True):
-        names = query.engine.model.states(variable)
-        columns.append([None if state == MISSING else names[state] for state in states])
-    return list(map(str, query.variables)), columns
 
 
 def _column(file: CaseFile, title: str) -> int:
@@ -96,9 +76,3 @@ def _column(file: CaseFile, title: str) -> int:
     if place is None:
         raise rc.ArgumentError(f"{file.name} has no column {title!r}{suggest(title, file.header)}")
     return place
-
-
-def _as_text(cells: Sequence[Any]) -> list[Any]:
-    return [
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
-    ]

@@ -40,7 +40,15 @@ def run(args: argparse.Namespace) -> None:
         model = engine.model
         samples = load_evidence_samples(args.evidence, model) if args.evidence else [{}]
         asked = load_query(args.query, model) if args.query else []
-        answers = [_answer(engine, args.task, evidence, asked) for evidence in samples]
+        answers = []
+        for number, evidence in enumerate(samples, start=1):
+            try:
+                answers.append(_answer(engine, args.task, evidence, asked))
+            except rc.ImpossibleEvidence as error:
+                if len(samples) == 1:
+                    raise
+                place = f"{args.evidence}, sample {number} of {len(samples)}: "
+                raise rc.ImpossibleEvidence(place + str(error)) from None
 
     if args.json:
         finite = [[None if n == -math.inf else n for n in numbers] for numbers in answers]

@@ -18,6 +18,7 @@ def register(subparsers: options.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    options.check_output(args.plot, args)
     # Before the search, so that a missing matplotlib wastes no time.
     figure = args.plot and require("matplotlib.figure", "plot").Figure(layout="constrained")
     with options.open_engine(args) as engine:
