@@ -1,5 +1,8 @@
 //! The paper's greedy rule over blocks: cache what saves the most work for each entry, for as long
 //! as the true peak allows.
+//!
+//! [`dgraph::greedy`](crate::dgraph::greedy) spends a sum of cache sizes. Here a cache lives only
+//! while its loops run, so whether it fits is known only by costing the whole plan with it.
 
 use super::{cost::Candidate, draft::Draft};
 use crate::{Result, Var, dtree::Hypergraph, runtime::Control};

@@ -1,4 +1,6 @@
 //! The work and the peak memory of a nesting, as the schedule runs it.
+//!
+//! This extends [`Dtree::measure`] to loops, and to the leaves that sum out variables of their own.
 
 use super::{
     Nesting,
@@ -29,21 +31,6 @@ impl Cost {
     pub fn work(&self) -> f64 {
         self.operations + STEP_OPERATIONS * self.steps
     }
-}
-
-/// The variables that a node's step ranges over, each once. `contexts` are ascending.
-pub(super) fn cluster<'a>(
-    graph: &'a Hypergraph,
-    dtree: &Dtree,
-    contexts: &'a Jagged<Var>,
-    node: usize,
-) -> impl Iterator<Item = Var> + Clone + use<'a> {
-    let [left, right] = match node.checked_sub(dtree.leaves) {
-        Some(inner) => dtree.children[inner].map(|child| &contexts[child as usize]),
-        None => [&graph.scopes[node], &[][..]],
-    };
-    let only_right = right.iter().filter(|v| left.binary_search(v).is_err());
-    left.iter().chain(only_right).copied()
 }
 
 /// A leaf that eliminates nothing is read in place: it has no step, block or loops.
@@ -77,7 +64,9 @@ pub fn cost(graph: &Hypergraph, dtree: &Dtree, contexts: &Jagged<Var>, nesting: 
         }
         stacks.enter(stack[node]);
         let iterations = stacks.iterations(stack[node]);
-        let free = cluster(graph, dtree, contexts, node).map(|v| stacks.states(v));
+        let free = dtree
+            .cluster(graph, contexts, node)
+            .map(|v| stacks.states(v));
         total.operations += iterations * free.product::<f64>();
         total.steps += iterations;
         results[node] = stacks.block(&contexts[node], nesting.depth[node]);

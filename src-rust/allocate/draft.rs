@@ -6,7 +6,7 @@
 
 use super::{
     Nesting,
-    cost::{Candidate, STEP_OPERATIONS, children, cluster, has_step},
+    cost::{Candidate, STEP_OPERATIONS, children, has_step},
     stacks::{EMPTY, Stack, Stacks},
 };
 use crate::{
@@ -291,7 +291,7 @@ impl<'a> Draft<'a> {
             let below = children(dtree, node).map(|child| summing[child] & inherited(child));
             let mut sums = below.fold(0, |all, sums| all | sums);
             let mut maximises = false;
-            for v in cluster(graph, dtree, contexts, node) {
+            for v in dtree.cluster(graph, contexts, node) {
                 let bit = self.stacks.level(v).map_or(0, |level| 1 << level);
                 let role = graph.roles[v as usize];
                 if bit == 0 && role != Role::Max {

@@ -2,7 +2,7 @@
 
 use super::{
     Nesting,
-    cost::{Candidate, children, cluster, has_step},
+    cost::{Candidate, children, has_step},
     stacks::{EMPTY, Stacks},
 };
 use crate::{
@@ -37,7 +37,7 @@ fn condition_all(graph: &Hypergraph, dtree: &Dtree, contexts: &Jagged<Var>) -> N
     let mut depth = vec![0; nodes];
     let mut loops = Vec::new();
     for node in (dtree.leaves..nodes).rev() {
-        let cluster = cluster(graph, dtree, contexts, node);
+        let cluster = dtree.cluster(graph, contexts, node);
         let eliminated = |v: &Var| contexts[node].binary_search(v).is_err();
         let maximises = cluster
             .clone()

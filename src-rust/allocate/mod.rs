@@ -3,7 +3,6 @@
 //! [`fit`] searches the tree, the loops and the caches together. Whatever it returns at or above
 //! the peak of [`least`] is within the budget by [`cost`], which is exact.
 
-mod anneal;
 mod caches;
 mod clock;
 mod condition;
@@ -12,6 +11,7 @@ mod draft;
 mod fit;
 mod fuse;
 mod least;
+mod moves;
 mod nesting;
 mod pivot;
 mod stacks;

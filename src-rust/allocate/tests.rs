@@ -1,7 +1,8 @@
 use fastrand::Rng;
 
 use super::{
-    cost::{children, cluster, has_step},
+    cost::{Candidate, children, has_step},
+    draft::Draft,
     *,
 };
 use crate::{
@@ -43,7 +44,7 @@ fn cost_of(graph: &Hypergraph, (dtree, nesting): &(Dtree, Nesting)) -> Cost {
 /// Checks every rule in the documentation of [`Nesting`].
 fn assert_lawful(graph: &Hypergraph, (dtree, nesting): &(Dtree, Nesting)) {
     let contexts = dtree.contexts(graph);
-    let has = |node: usize, v: Var| cluster(graph, dtree, &contexts, node).any(|u| u == v);
+    let has = |node: usize, v: Var| dtree.cluster(graph, &contexts, node).any(|u| u == v);
     let eliminates = |node: usize, v: Var| has(node, v) && !contexts[node].contains(&v);
     let role = |v: Var| graph.roles[v as usize];
     let maximises =
@@ -118,6 +119,24 @@ fn fits_every_budget_from_the_floor_up() {
         searched += usize::from(plan != floor);
     }
     assert!(searched > 400, "only {searched} plans beat the floor");
+}
+
+#[test]
+fn every_count_of_the_work_agrees_with_the_plain_tree() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..200 {
+        let (graph, dtree) = random_problem(&mut rng, &[Role::Sum, Role::Max, Role::Keep]);
+        let flat = Candidate::flat(&graph, dtree.clone());
+        let summing =
+            (0..dtree.leaves).filter(|&leaf| has_step(&graph, &flat.contexts[leaf], leaf));
+        let at_leaves: f64 = summing.map(|leaf| graph.size(&graph.scopes[leaf])).sum();
+        let inner = dtree.measure(&graph, &flat.contexts).operations;
+        assert_eq!(flat.cost.operations, inner + at_leaves);
+        for plan in [least::floor(&graph, &flat), flat] {
+            let (kept, defined) = (Draft::new(&graph, &plan).total_work(), plan.cost.work());
+            assert!((kept - defined).abs() <= 1e-9 * defined);
+        }
+    }
 }
 
 #[test]

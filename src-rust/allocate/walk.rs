@@ -5,11 +5,15 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::{
-    anneal::Annealer,
     cost::Candidate,
     draft::{Draft, Prices},
+    moves::Mover,
 };
-use crate::{Result, dtree::Hypergraph, runtime::Control};
+use crate::{
+    Result,
+    dtree::{Cooling, Hypergraph},
+    runtime::Control,
+};
 
 /// Where [`Walk::share`] and [`Walk::rent`] start, and the bits by which a step may change them.
 const FIRST_SHARE: f64 = 0.3;
@@ -143,9 +147,13 @@ impl Walk {
     }
 
     fn anneal(&self, draft: &mut Draft, round: &Round, heat: Heat, rng: &mut Rng) -> Result<()> {
-        let (prices, [hot, cold]) = (self.prices(draft, round, heat.oversize), heat.beta);
+        let prices = self.prices(draft, round, heat.oversize);
+        let cooling = Cooling {
+            beta: heat.beta,
+            sweeps: round.sweeps,
+        };
         let negligible = NEGLIGIBLE * draft.total_work() / draft.work.len() as f64;
-        let mut annealer = Annealer {
+        let mut mover = Mover {
             draft,
             rng,
             prices,
@@ -153,15 +161,14 @@ impl Walk {
             spare: Vec::new(),
         };
         let mut nodes = Vec::new();
-        for sweep in 1..=round.sweeps {
+        for (temperature, sweep) in cooling.temperatures(0..round.sweeps).zip(1..) {
             round.control.check()?;
-            let beta = hot * (cold / hot).powf(sweep as f64 / round.sweeps as f64);
             match sweep % 16 {
-                0 => nodes = annealer.nodes_above(0.0),
-                phase if phase % 4 == 1 => nodes = annealer.nodes_above(negligible),
+                0 => nodes = mover.nodes_above(0.0),
+                phase if phase % 4 == 1 => nodes = mover.nodes_above(negligible),
                 _ => {}
             }
-            annealer.sweep(&nodes, beta);
+            mover.sweep(&nodes, temperature);
         }
         Ok(())
     }

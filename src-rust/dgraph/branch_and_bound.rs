@@ -5,8 +5,8 @@
 
 use std::time::Instant;
 
-use super::{Allocation, Count, Dgraph, Tally, greedy};
-use crate::{Result, runtime::Control};
+use super::{Allocation, Dgraph, Tally, greedy};
+use crate::{Result, dtree::Count, runtime::Control};
 
 /// The allocation of fewest calls within `entries`, or the best that was found in `seconds`.
 pub fn optimal(
@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
         scored.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (mut bound, mut dropped) = (calls, 0);
         while let Some(&(score, node)) = scored.get(dropped).filter(|_| excess > 0.0) {
-            bound = bound + score * Count::from(excess.min(self.size(node)));
+            bound += score * Count::from(excess.min(self.size(node)));
             excess -= self.size(node);
             dropped += 1;
         }

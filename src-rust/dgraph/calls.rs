@@ -1,7 +1,7 @@
 //! The paper's counts of recursive calls: Equations 1, 2 and 4, and the score of Theorem 2.
 
-use super::{Count, Dgraph};
-use crate::{Error, Result};
+use super::Dgraph;
+use crate::{Error, Result, dtree::Count};
 
 /// A discrete cache factor and the calls that RC makes under it.
 #[derive(Clone, Debug)]

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Count;
 use crate::{
     Var,
-    dtree::{Dtree, Hypergraph, Node},
+    dtree::{Count, Dtree, Hypergraph, Node},
     jagged::Jagged,
 };
 

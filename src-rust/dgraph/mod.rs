@@ -6,7 +6,6 @@
 mod balance;
 mod branch_and_bound;
 mod calls;
-mod count;
 mod graph;
 mod greedy;
 mod orient;
@@ -16,7 +15,6 @@ mod source;
 pub use balance::balance;
 pub use branch_and_bound::optimal;
 pub use calls::{Allocation, Tally};
-pub use count::Count;
 pub use graph::Dgraph;
 pub use greedy::greedy;
 pub use orient::{Reach, orient};

@@ -8,8 +8,9 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::{
-    Dtree, Hypergraph, Node,
-    window::{BIT, Local, Window, insert},
+    Cooling, Count, Dtree, Hypergraph, Node,
+    cooling::fixed,
+    window::{Local, Window, insert},
 };
 use crate::{Result, Var, order::bits, runtime::Control};
 
@@ -19,50 +20,13 @@ const SWEEPS_PER_PASS: usize = 24;
 const WINDOW_NODES: usize = 1024;
 const NONE: u32 = u32::MAX;
 
-/// Every bit by which a context exceeds `log2_size` counts as `penalty` bits of cost.
-#[derive(Clone, Copy, Debug)]
-pub struct Oversize {
-    pub log2_size: f64,
-    pub penalty: f64,
-}
-
-/// A move is accepted with probability `exp(-β d)`, where `d` is log2 of the ratio of the new
-/// cost of its two nodes to the old. The temperature, 1/β, falls evenly between the two values.
-#[derive(Clone, Copy, Debug)]
-pub struct Cooling {
-    pub beta: [f64; 2],
-    pub sweeps: usize,
-    pub oversize: Option<Oversize>,
-}
-
-impl Cooling {
-    /// From `hottest` to cold. A short run starts cooler, having no time to set after melting.
-    pub fn from(hottest: f64, sweeps: usize) -> Self {
-        Self {
-            beta: [hottest.max(16.0 / (sweeps as f64).sqrt()), 20.0],
-            sweeps,
-            oversize: None,
-        }
-    }
-
-    /// The last sweeps are cold, to shed the noise that the final β leaves.
-    fn betas(&self, sweeps: Range<usize>) -> impl Iterator<Item = f64> {
-        let warm = self.sweeps - (self.sweeps / 8).min(12);
-        sweeps.map(move |sweep| match self.beta {
-            [first, last] if sweep < warm => {
-                let share = sweep as f64 / warm as f64;
-                ((1.0 - share) / first + share / last).recip()
-            }
-            _ => f64::INFINITY,
-        })
-    }
-}
-
 /// A dtree with its contexts, open to change. Leaves and the root keep their numbers.
 #[derive(Clone)]
 pub struct Annealer<'a> {
     graph: &'a Hypergraph,
+    /// log2 of each variable's number of states.
     weights: Vec<f64>,
+    /// Unlike in a [`Dtree`], a child may follow its parent.
     children: Vec<[Node; 2]>,
     contexts: Vec<Vec<Var>>,
     /// Each variable's bit in the window at hand.
@@ -92,56 +56,35 @@ impl<'a> Annealer<'a> {
         }
     }
 
-    /// In bits: log2 of the number of states at first, and zero for a conditioned variable.
-    pub fn set_weight(&mut self, v: Var, weight: f64) {
-        self.weights[v as usize] = weight;
-    }
-
-    pub fn weight(&self, v: Var) -> f64 {
-        self.weights[v as usize]
-    }
-
-    /// In no particular order: unlike in a [`Dtree`], a child may follow its parent.
-    pub fn inner_nodes(&self) -> Range<Node> {
-        self.graph.scopes.len() as Node..self.contexts.len() as Node
-    }
-
-    pub fn root(&self) -> Node {
+    pub(super) fn root(&self) -> Node {
         self.contexts.len() as Node - 1
     }
 
-    pub fn children(&self, node: Node) -> Option<[Node; 2]> {
+    fn children(&self, node: Node) -> Option<[Node; 2]> {
         let inner = (node as usize).checked_sub(self.graph.scopes.len())?;
         Some(self.children[inner])
     }
 
     /// As in [`Dtree::contexts`], but not sorted.
-    pub fn context(&self, node: Node) -> &[Var] {
+    pub(super) fn context(&self, node: Node) -> &[Var] {
         &self.contexts[node as usize]
     }
 
-    /// Calls `visit` with each inner node, its cluster and the weight of that.
-    pub fn for_each_cluster(&self, mut visit: impl FnMut(Node, &[Var], f64)) {
-        let (mut seen_at, mut cluster) = (vec![NONE; self.weights.len()], Vec::new());
-        for (node, &[left, right]) in self.inner_nodes().zip(&self.children) {
-            cluster.clear();
-            cluster.extend_from_slice(self.context(left));
-            cluster.iter().for_each(|&v| seen_at[v as usize] = node);
-            let others = self.context(right).iter();
-            cluster.extend(others.filter(|&&v| seen_at[v as usize] != node));
-            visit(
-                node,
-                &cluster,
-                cluster.iter().map(|&v| self.weight(v)).sum(),
-            );
-        }
-    }
-
-    /// Of the sum over inner nodes of the cluster's size, under the weights.
+    /// Of [`Measure::operations`](super::Measure::operations).
     pub fn log2_cost(&self) -> f64 {
-        let mut total = LogSum::default();
-        self.for_each_cluster(|_, _, size| total.add(size));
-        total.log2()
+        let mut seen_at = vec![NONE; self.weights.len()];
+        let size = |(&[left, right], node): (&[Node; 2], Node)| {
+            let both = self.context(left).iter().chain(self.context(right));
+            let cluster =
+                both.filter(|&&v| std::mem::replace(&mut seen_at[v as usize], node) != node);
+            Count::exp2(cluster.map(|&v| self.weights[v as usize]).sum())
+        };
+        self.children
+            .iter()
+            .zip(0..)
+            .map(size)
+            .sum::<Count>()
+            .log2()
     }
 
     pub fn dtree(&self) -> Dtree {
@@ -202,10 +145,10 @@ impl<'a> Annealer<'a> {
             self.cut(root, share, &mut window, &mut names, &mut roots);
             share = 0.75 + rng.f64() / 4.0;
             if window.inner.len() > 1 {
-                let weight = |v: Var| (self.weight(v) * f64::from(BIT)).round() as i32;
+                let weight = |v: Var| fixed(self.weights[v as usize]);
                 let role = |v: Var| self.graph.roles[v as usize];
                 window.weigh(names.variables.iter().map(|&v| (weight(v), role(v))));
-                window.sweep(cooling.betas(sweeps.start..end), cooling.oversize, rng);
+                window.sweep(cooling.temperatures(sweeps.start..end), rng);
                 self.work +=
                     (window.inner.len() * (end - sweeps.start)) as u64 * window.move_work();
                 self.paste(&window, &names);
@@ -302,26 +245,5 @@ impl<'a> Annealer<'a> {
                 context.extend(bits(word).map(|bit| variables[bit]));
             }
         }
-    }
-}
-
-/// A sum of powers of two that may overflow `f64`.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct LogSum {
-    exponent: f64,
-    sum: f64,
-}
-
-impl LogSum {
-    pub fn add(&mut self, log2_term: f64) {
-        if log2_term > self.exponent + 512.0 {
-            self.sum *= (self.exponent - log2_term).exp2();
-            self.exponent = log2_term;
-        }
-        self.sum += (log2_term - self.exponent).exp2();
-    }
-
-    pub fn log2(self) -> f64 {
-        self.exponent + self.sum.log2()
     }
 }

@@ -2,6 +2,9 @@
 
 mod absorb;
 mod anneal;
+mod cooling;
+mod cost;
+mod count;
 mod forest;
 mod hypergraph;
 mod pace;
@@ -11,8 +14,10 @@ mod tree;
 mod window;
 
 pub use absorb::absorb;
-pub(crate) use anneal::LogSum;
-pub use anneal::{Annealer, Cooling, Oversize};
+pub use anneal::Annealer;
+pub use cooling::{Cooling, Temperature};
+pub use cost::Measure;
+pub use count::Count;
 pub use forest::{Forest, dtree_from_order, order_from_dtree};
 pub use hypergraph::{Hypergraph, Role};
 pub use search::{Effort, find_dtree};

@@ -53,7 +53,11 @@ impl<'a> Trials<'a> {
         sweeps: usize,
         mut rng: Rng,
     ) -> Result<Trial<'a>> {
-        tree.anneal(&Cooling::from(hottest, sweeps), &mut rng, self.control)?;
+        tree.anneal(
+            &Cooling::starting_at(hottest, sweeps),
+            &mut rng,
+            self.control,
+        )?;
         Ok(Trial {
             log2_cost: tree.log2_cost(),
             work: tree.work,

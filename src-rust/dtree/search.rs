@@ -27,7 +27,7 @@ pub struct Effort<'a> {
     pub order: Option<&'a [Var]>,
 }
 
-/// The tree's cost is the sum over inner nodes of the size of the cluster.
+/// A tree of few [`Measure::operations`](super::Measure::operations).
 ///
 /// Without `effort.seconds`, the result depends on the seed alone, and not on the threads.
 pub fn find_dtree(

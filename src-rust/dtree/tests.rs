@@ -58,6 +58,10 @@ fn widest_context(graph: &Hypergraph, tree: &Dtree) -> usize {
     tree.contexts(graph).iter().map(<[Var]>::len).max().unwrap()
 }
 
+fn operations(graph: &Hypergraph, tree: &Dtree) -> f64 {
+    tree.measure(graph, &tree.contexts(graph)).operations
+}
+
 fn grid(side: u32) -> Hypergraph {
     let cells = 0..side * side;
     let across = cells
@@ -69,7 +73,7 @@ fn grid(side: u32) -> Hypergraph {
 }
 
 #[test]
-fn annealing_keeps_the_true_contexts_under_every_role() {
+fn annealing_keeps_the_true_contexts_and_cost_under_every_role() {
     let mut rng = Rng::with_seed(1);
     for case in 0..300 {
         let graph = random(&mut rng, [3, 12, 40, 400][case % 4]);
@@ -77,10 +81,6 @@ fn annealing_keeps_the_true_contexts_under_every_role() {
         let cooling = Cooling {
             beta: [0.5, 5.0],
             sweeps: 30,
-            oversize: rng.bool().then_some(Oversize {
-                log2_size: 6.0,
-                penalty: 1.0,
-            }),
         };
         (annealer.anneal(&cooling, &mut rng, &Control::default())).unwrap();
         let sorted_contexts = |annealer: &Annealer| {
@@ -91,8 +91,11 @@ fn annealing_keeps_the_true_contexts_under_every_role() {
             contexts.sort();
             contexts
         };
-        let recomputed = Annealer::new(&graph, &annealer.dtree());
+        let tree = annealer.dtree();
+        let recomputed = Annealer::new(&graph, &tree);
         assert_eq!(sorted_contexts(&annealer), sorted_contexts(&recomputed));
+        let (kept, defined) = (annealer.log2_cost().exp2(), operations(&graph, &tree));
+        assert!((kept - defined).abs() <= 1e-9 * defined);
     }
 }
 
@@ -114,8 +117,36 @@ fn refinement_beats_min_fill_whatever_the_threads() {
     let graph = grid(16);
     let refined = search(&graph, &effort(2e-8), 1);
     assert_eq!(refined, search(&graph, &effort(2e-8), 3));
-    let cost = |tree: &Dtree| Annealer::new(&graph, tree).log2_cost();
-    assert!(cost(&refined) < cost(&search(&graph, &effort(0.0), 1)) - 1.0);
+    let greedy = search(&graph, &effort(0.0), 1);
+    assert!(operations(&graph, &refined) < operations(&graph, &greedy) / 2.0);
+}
+
+#[test]
+fn a_forest_never_understates_its_cost() {
+    let mut rng = Rng::with_seed(3);
+    for case in 0..200 {
+        let mut graph = random(&mut rng, 1 + case % 40);
+        graph.roles.fill(Role::Sum);
+        let order: Vec<Var> = (0..graph.cards.len() as Var).collect();
+        let forest = Forest::eliminating(&graph, &order, true, &Control::default()).unwrap();
+        assert!(forest.cost * (1.0 + 1e-9) >= operations(&graph, &forest.into_dtree()));
+    }
+}
+
+#[test]
+fn a_move_is_taken_with_the_stated_probability() {
+    let cooling = Cooling {
+        beta: [2.0, 2.0],
+        sweeps: 16,
+    };
+    let share = |sweep: usize, new: f64| {
+        let temperature = cooling.temperatures(sweep..sweep + 1).next().unwrap();
+        let taken = (0..4096).filter(|&random| temperature.accepts(1.0, new, random));
+        taken.count() as f64 / 4096.0
+    };
+    assert!((share(0, 2.0) - (-2.0f64).exp()).abs() < 0.005);
+    assert_eq!([share(0, 0.5), share(0, f64::INFINITY)], [1.0, 0.0]);
+    assert_eq!([share(15, 1.0), share(15, 1.0001)], [1.0, 0.0]);
 }
 
 #[test]

@@ -12,21 +12,18 @@ use std::{array, sync::LazyLock};
 
 use fastrand::Rng;
 
-use super::{Role, anneal::Oversize};
+use super::{
+    Role, Temperature,
+    cooling::{BIT, fixed},
+};
 use crate::order::{bits, with_popcount};
 
-/// Sizes are base-2 logarithms in fixed point: this stands for one bit.
-pub(super) const BIT: i32 = 256;
 const MAX_PLANES: usize = 8;
 const TABLE: usize = 1024;
 
-/// `log2(1 + 2^-gap)` in steps of 1/64 bit, and quantiles of the exponential distribution.
-static TABLES: LazyLock<[[i16; TABLE]; 2]> = LazyLock::new(|| {
-    let fixed = |x: f64| (x * f64::from(BIT)).round() as i16;
-    [
-        array::from_fn(|gap| fixed((1.0 + (-(gap as f64) / 64.0).exp2()).log2())),
-        array::from_fn(|rank| fixed(-((rank as f64 + 0.5) / TABLE as f64).ln())),
-    ]
+/// `log2(1 + 2^-gap)` in steps of 1/64 bit.
+static SOFTPLUS: LazyLock<[i16; TABLE]> = LazyLock::new(|| {
+    array::from_fn(|gap| fixed((1.0 + (-(gap as f64) / 64.0).exp2()).log2()) as i16)
 });
 
 pub(super) type Set<const W: usize> = [u64; W];
@@ -36,9 +33,8 @@ pub(super) struct Local<const W: usize> {
     pub context: Set<W>,
     pub children: [u16; 2],
     pub parent: u16,
-    /// The sizes of the cluster and of the context.
+    /// Like all sizes here, a base-2 logarithm in fixed point.
     cluster_size: i32,
-    context_size: i32,
 }
 
 impl<const W: usize> Local<W> {
@@ -48,7 +44,6 @@ impl<const W: usize> Local<W> {
             children: [0; 2],
             parent,
             cluster_size: 0,
-            context_size: 0,
         }
     }
 }
@@ -141,13 +136,8 @@ impl<const W: usize> Window<W> {
         21 + (W * self.planes.len()) as u64 * 3 / 4
     }
 
-    /// Proposes a move at every inner node, once for each β.
-    pub fn sweep(
-        &mut self,
-        betas: impl Iterator<Item = f64>,
-        oversize: Option<Oversize>,
-        rng: &mut Rng,
-    ) {
+    /// Proposes a move at every inner node, once for each temperature.
+    pub fn sweep(&mut self, temperatures: impl Iterator<Item = Temperature>, rng: &mut Rng) {
         with_popcount(
             #[inline(always)]
             || {
@@ -155,27 +145,19 @@ impl<const W: usize> Window<W> {
                     let i = self.inner[position] as usize;
                     let [a, b] = self.nodes[i].children.map(usize::from);
                     let cluster = union(self.nodes[a].context, &self.nodes[b].context);
-                    let [cluster_size, context_size] = self.sizes([cluster, self.nodes[i].context]);
-                    self.nodes[i].cluster_size = cluster_size;
-                    self.nodes[i].context_size = context_size;
+                    [self.nodes[i].cluster_size] = self.sizes([cluster]);
                 }
                 let mut local_rng = rng.fork();
-                for beta in betas {
-                    let temperature = (f64::from(BIT) / beta) as i32;
-                    match oversize {
-                        None => self.sweep_once(temperature, None, &mut local_rng),
-                        Some(_) => self.sweep_once(temperature, oversize, &mut local_rng),
-                    }
+                for temperature in temperatures {
+                    self.sweep_once(temperature, &mut local_rng);
                 }
             },
         );
     }
 
     #[inline(always)]
-    fn sweep_once(&mut self, temperature: i32, oversize: Option<Oversize>, rng: &mut Rng) {
-        let [softplus, exponential] = &*TABLES;
-        let fixed = |x: f64| (x * f64::from(BIT)) as i32;
-        let oversize = oversize.map(|over| (fixed(over.log2_size), fixed(over.penalty.min(64.0))));
+    fn sweep_once(&mut self, temperature: Temperature, rng: &mut Rng) {
+        let softplus = &*SOFTPLUS;
         for position in 1..self.inner.len() {
             let random = rng.u64(..) as usize;
             let (i, side) = (self.inner[position] as usize, random & 1);
@@ -197,20 +179,14 @@ impl<const W: usize> Window<W> {
                 }
             }
             let [inner_size, parent_size] = self.sizes([cluster, union(context, of(b))]);
-            let mut rise = log_sum(softplus, inner_size, parent_size)
+            let rise = log_sum(softplus, inner_size, parent_size)
                 - log_sum(softplus, inner.cluster_size, parent.cluster_size);
-            let mut context_size = 0;
-            if let Some((limit, penalty)) = oversize {
-                [context_size] = self.sizes([context]);
-                let growth = context_size.max(limit) - inner.context_size.max(limit);
-                rise += growth.clamp(-64 * BIT, 64 * BIT) * penalty / BIT;
-            }
-            if rise > i32::from(exponential[(random >> 1) % TABLE]) * temperature / BIT {
+            if !temperature.accepts_rise(rise, random >> 1) {
                 continue;
             }
             let inner = &mut self.nodes[i];
             (inner.context, inner.children[side]) = (context, c);
-            (inner.cluster_size, inner.context_size) = (inner_size, context_size);
+            inner.cluster_size = inner_size;
             let parent = &mut self.nodes[p as usize];
             (parent.children[other_side], parent.cluster_size) = (b, parent_size);
             self.nodes[b as usize].parent = p;

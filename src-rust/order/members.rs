@@ -189,7 +189,11 @@ impl Attempt<'_> {
         let mut tree = Annealer::new(&core, &dtree_from_order(&core, &order, self.control)?);
         let sweeps = 8 + self.effort as usize / (30 * core.scopes.len());
         let hottest = self.draw([1.0, 4.0]);
-        tree.anneal(&Cooling::from(hottest, sweeps), &mut self.rng, self.control)?;
+        tree.anneal(
+            &Cooling::starting_at(hottest, sweeps),
+            &mut self.rng,
+            self.control,
+        )?;
         self.work += tree.work + 800 * self.part.cliques.scopes.len() as u64;
         let order = order_from_dtree(&self.part.cliques, &absorbed.under(&tree.dtree()));
         Ok(self.evaluate(&order))

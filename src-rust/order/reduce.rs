@@ -3,7 +3,7 @@
 use super::{Elimination, EliminationTree, Graph, tree::NONE};
 use crate::{
     Result, Var,
-    dtree::{Hypergraph, LogSum, Role},
+    dtree::{Count, Hypergraph, Role},
     jagged::Jagged,
     runtime::Control,
 };
@@ -26,7 +26,7 @@ pub(super) struct Reduction {
     cliques: Jagged<Var>,
     /// Of the eliminations so far.
     pub width: usize,
-    pub cost: LogSum,
+    pub cost: Count,
     /// No order is narrower.
     pub lower_bound: usize,
 }
@@ -38,7 +38,7 @@ impl Reduction {
             order: Vec::new(),
             cliques: Jagged::default(),
             width: 0,
-            cost: LogSum::default(),
+            cost: Count::ZERO,
             lower_bound: 0,
         })
     }
@@ -63,7 +63,7 @@ impl Reduction {
             self.order.push(v);
             let around = self.left.last_neighbours();
             let weight = |&w: &Var| f64::from(cards[w as usize]).log2();
-            self.cost.add(around.iter().chain([&v]).map(weight).sum());
+            self.cost += Count::exp2(around.iter().chain([&v]).map(weight).sum());
             // The clique of a simplicial vertex is there already, and may be very large.
             if around.len() <= 2 * MOST_DEGREE as usize {
                 self.cliques.push(around.iter().copied());
@@ -82,7 +82,7 @@ impl Reduction {
         self.order
             .extend(tree.order.iter().map(|&v| part.names[v as usize]));
         self.width = self.width.max(tree.width);
-        self.cost.add(tree.log2_cost);
+        self.cost += Count::exp2(tree.log2_cost);
     }
 
     fn is_almost_simplicial(&mut self, v: Var) -> bool {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Error, Result, Var,
-    dtree::{Hypergraph, LogSum},
+    dtree::{Count, Hypergraph},
     runtime::{Control, Progress, Stage, Workers},
 };
 
@@ -106,7 +106,7 @@ pub struct Ordering {
 #[derive(Default)]
 struct Record {
     reduced_width: usize,
-    reduced_cost: LogSum,
+    reduced_cost: Count,
     trees: Vec<Arc<EliminationTree>>,
     lower_bound: usize,
     history: Vec<Improvement>,
@@ -226,8 +226,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Record {
     fn totals(&self) -> (usize, f64) {
-        let mut cost = self.reduced_cost;
-        self.trees.iter().for_each(|tree| cost.add(tree.log2_cost));
+        let costs = self.trees.iter().map(|tree| Count::exp2(tree.log2_cost));
+        let cost = self.reduced_cost + costs.sum();
         let widths = self.trees.iter().map(|tree| tree.width);
         (
             widths.fold(self.reduced_width, usize::max),

@@ -5,7 +5,7 @@
 use fastrand::Rng;
 
 use super::Graph;
-use crate::{Error, Result, Var, dtree::LogSum, jagged::Jagged};
+use crate::{Error, Result, Var, dtree::Count, jagged::Jagged};
 
 pub(super) const NONE: u32 = u32::MAX;
 /// The most vertices in all bags together.
@@ -70,11 +70,11 @@ impl EliminationTree {
                 finished_into[node as usize] = parent;
             }
         }
-        let mut cost = LogSum::default();
+        let mut cost = Count::ZERO;
         for (node, &parent) in tree.parent.iter().enumerate() {
             let (count, weight) = sums[node];
             tree.degree.push(count as u32 - 1);
-            cost.add(weight as f64 / UNIT);
+            cost += Count::exp2(weight as f64 / UNIT);
             let above = &mut sums[(parent as usize).min(order.len())];
             *above = (above.0 + count, above.1.wrapping_add(weight));
         }

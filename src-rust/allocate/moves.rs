@@ -1,4 +1,7 @@
-//! Annealing of the tree and of the reach of its loops, against work plus the price of memory.
+//! Annealing's moves on a draft, against work plus the price of memory.
+//!
+//! The rotation is that of the plain dtree search. Its bitsets cannot serve here, since a node's
+//! work depends on its own stack of loops, and a block on the stacks at both its ends.
 
 use fastrand::Rng;
 
@@ -6,9 +9,12 @@ use super::{
     draft::{Draft, Prices},
     stacks::Stack,
 };
-use crate::{Var, dtree::Role};
+use crate::{
+    Var,
+    dtree::{Role, Temperature},
+};
 
-pub struct Annealer<'a, 'b> {
+pub struct Mover<'a, 'b> {
     pub draft: &'b mut Draft<'a>,
     pub rng: &'b mut Rng,
     pub prices: Prices,
@@ -18,19 +24,19 @@ pub struct Annealer<'a, 'b> {
     pub spare: Vec<Var>,
 }
 
-impl Annealer<'_, '_> {
+impl Mover<'_, '_> {
     /// The nodes with a step whose share of the objective is at least `negligible`.
     pub fn nodes_above(&self, negligible: f64) -> Vec<usize> {
         let counts = |&node: &usize| self.draft.has_step(node) && self.energy(node) >= negligible;
         (0..=self.draft.root()).filter(counts).collect()
     }
 
-    pub fn sweep(&mut self, nodes: &[usize], beta: f64) {
+    pub fn sweep(&mut self, nodes: &[usize], temperature: Temperature) {
         for &node in nodes {
             if self.rotates && node >= self.draft.leaves {
-                self.rotate(node, beta);
+                self.rotate(node, temperature);
             }
-            self.restack(node, beta);
+            self.restack(node, temperature);
         }
     }
 
@@ -47,14 +53,8 @@ impl Annealer<'_, '_> {
             }
     }
 
-    /// By the ratio of the energies, so that cheap parts of the tree settle as well as dear ones.
-    fn accepts(&mut self, old: f64, new: f64, beta: f64) -> bool {
-        new <= old
-            || (new < 4.0 * old && self.rng.f32().ln() < beta as f32 * ((old / new) as f32).log2())
-    }
-
     /// Moves `node` into or out of its neighbours' loops, which makes, moves or frees a cache.
-    fn restack(&mut self, node: usize, beta: f64) {
+    fn restack(&mut self, node: usize, temperature: Temperature) {
         let before = self.draft.stack[node];
         let above = self.draft.stack[self.draft.parents[node]];
         let stack = match self.rng.u8(..4) {
@@ -77,7 +77,9 @@ impl Annealer<'_, '_> {
         self.draft.stack[node] = stack;
         self.draft.refresh_around(node);
         let mut touched = self.draft.inputs(node).chain([node]);
-        if !(self.accepts(old, energy(self), beta) && touched.all(|node| self.draft.lawful(node))) {
+        if !(temperature.accepts(old, energy(self), self.rng.usize(..))
+            && touched.all(|node| self.draft.lawful(node)))
+        {
             self.draft.stack[node] = before;
             self.draft.work[node] = work;
             blocks
@@ -95,7 +97,7 @@ impl Annealer<'_, '_> {
     }
 
     /// Turns `top = ((a, b), c)` into `((a, c), b)`. The inner node takes a neighbour's loops.
-    fn rotate(&mut self, top: usize, beta: f64) {
+    fn rotate(&mut self, top: usize, temperature: Temperature) {
         let bits = self.rng.usize(..);
         let draft = &*self.draft;
         let side = (bits & 1) ^ usize::from(draft.children[top][bits & 1] < draft.leaves);
@@ -139,7 +141,9 @@ impl Annealer<'_, '_> {
         draft.refresh(top);
         let new = self.energy(top) + self.energy(inner);
         let touched = [top, inner, a, b, c];
-        if !(self.accepts(old, new, beta) && touched.iter().all(|&node| self.draft.lawful(node))) {
+        if !(temperature.accepts(old, new, bits >> 4)
+            && touched.iter().all(|&node| self.draft.lawful(node)))
+        {
             let draft = &mut *self.draft;
             arrange(draft, &mut self.spare, b, c, before);
             blocks

@@ -1,9 +1,9 @@
-//! Call counts, which pass the range of float64 when little is cached.
+//! Counts beyond the range of float64: the cost of a wide tree, or calls when little is cached.
 
 use std::{
     cmp::Ordering,
     iter::{Product, Sum},
-    ops::{Add, Div, Mul, Sub},
+    ops::{Add, AddAssign, Div, Mul, Sub},
 };
 
 /// 2^256.
@@ -52,6 +52,12 @@ impl Count {
         }
     }
 
+    /// The inverse of [`Self::log2`], for `bits` of 0 or more.
+    pub fn exp2(bits: f64) -> Self {
+        let exponent = (bits / 256.0) as i32;
+        Self::new((bits - 256.0 * f64::from(exponent)).exp2(), exponent)
+    }
+
     pub fn log2(self) -> f64 {
         self.mantissa.log2() + 256.0 * f64::from(self.exponent)
     }
@@ -71,6 +77,12 @@ impl Count {
     }
 }
 
+impl Default for Count {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
 impl From<f64> for Count {
     fn from(value: f64) -> Self {
         Self::new(value.min(f64::MAX), 0)
@@ -84,6 +96,13 @@ impl Add for Count {
     fn add(self, other: Self) -> Self {
         let exponent = self.exponent.max(other.exponent);
         Self::new(self.at(exponent) + other.at(exponent), exponent)
+    }
+}
+
+impl AddAssign for Count {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 
