@@ -270,7 +270,8 @@ fn a_long_model_is_checkpointed_in_memory_or_on_disk() {
             rows: None,
         };
         let (ample, expected) = measured(&along(AMPLE, None), &query);
-        let (expected, memory) = (expected.unwrap(), ample.peak_bytes / 24);
+        // Room for 48 of the 1,300 messages.
+        let (expected, memory) = (expected.unwrap(), 3 << 20);
         let (tight, answer) = measured(&along(memory, None), &query);
         assert!(tight.operations < 3.0 * ample.operations);
         // With room for only a few messages, reading them back beats computing them again.
