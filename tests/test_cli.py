@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import math
@@ -124,6 +125,8 @@ def test_convert(output):
         ("query t.bif -e C=c00", "did you mean 'c0'"),
         ("query t.bif -e C", "VARIABLE=STATE"),
         ("query t.bif -e C=c0 -e C=c1", "'c0' and as 'c1'"),
+        ("query t.bif -e C=c0 B=b0", "its own -e"),
+        ("convert t.bif - --to uai", "a file's name"),
         ("query t.bif --mmap", "VARIABLE"),
         ("query t.bif --memory 1", "at least"),
         ("query t.bif --memory lots", "512MB"),
@@ -195,6 +198,8 @@ def test_predict_reads_csv_as_people_save_it(output, folder, content):
         (b"B,C\nb0,c0\nb1\n", "line 3: the header has 2 cells, but this row has 1"),
         (b"B,C\nb0,c0,c1\n", "line 2: the header has 2 cells, but this row has 3"),
         (b'B,C\nb0,"c0\n', "not valid CSV"),
+        (b'B,"C\nb0,c0\n', "line 1: not valid CSV"),
+        (b'B,"C\n"\nb0,c0\nb0,c7\n', "line 4, column 'C'"),
         (b"B,C\nb0,c0\nb\xe9,c0\n", "line 3: not utf-8"),
         (b"Title\nB,C\n\nb0,cc1\n", "line 4, column 'C'"),
     ],
@@ -202,6 +207,13 @@ def test_predict_reads_csv_as_people_save_it(output, folder, content):
 def test_predict_names_what_is_wrong_with_a_csv(refusal, folder, content, cause):
     (folder / "bad.csv").write_bytes(content)
     assert cause in refusal("predict t.bif bad.csv")
+
+
+def test_predict_reads_gzip(output, refusal, folder):
+    (folder / "clean.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert output("predict t.bif clean.csv.gz") == output("predict t.bif clean.csv")
+    (folder / "cut.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-9])
+    assert "cannot decompress" in refusal("predict t.bif cut.csv.gz")
 
 
 def test_states_named_like_missing_values_are_states(output, folder):
@@ -276,6 +288,12 @@ def test_a_closed_pipe_is_quiet(folder):
         assert process.stdout.readline().startswith(b"A_a0")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_closed_stream_is_no_error(monkeypatch, stream):
+    monkeypatch.setattr(sys, stream, None)
+    assert main(["query", "t.bif"]) == 0
 
 
 def test_a_query_imports_no_optional_package():

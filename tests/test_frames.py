@@ -11,6 +11,7 @@ from small_models import chain, copy_model, flat, model_t
 
 GIVEN_C0, GIVEN_C1, PRIOR = 0.069 / 0.244, 0.231 / 0.756, 0.3
 CELLS = ["c0", None, "c1"]
+LATE = {"C": ["c0"] * 2000 + [None, "c1"]}
 
 both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 
@@ -55,6 +56,7 @@ def test_polars_in_polars_out(dtype):
     [
         ([4, 9], [4.0, math.nan, 9.0]),
         (["4", "9"], [4, None, 9]),
+        ([-4, 900], [-4, None, 900]),
         ([4, 9], ["4", None, "9"]),
         (["TRUE", "FALSE"], [True, None, False]),
         (["no", "yes"], [False, None, True]),
@@ -155,9 +157,10 @@ def test_a_cell_holds_one_state(library, cell):
         rc.Engine(model_t()).score_samples(library.DataFrame({"B": [cell]}))
 
 
-@both_libraries
-def test_a_label_that_first_comes_late_is_read(library):
-    frame = library.DataFrame({"C": ["c0"] * 2000 + [None, "c1"]})
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame(LATE), pl.DataFrame(LATE), pl.DataFrame(LATE).cast(pl.Categorical)]
+)
+def test_a_label_that_first_comes_late_is_read(frame):
     scores = rc.Engine(model_t()).score_samples(frame)
     assert np.exp(scores.to_numpy()[-3:]) == approx([0.244, 1, 0.756])
 

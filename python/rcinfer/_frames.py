@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Up to this many cells, a list of them is quicker than the library's own fixed costs.
 _SHORT_COLUMN = 1000
+# Whole numbers below this serve as their own codes.
+_OWN_CODES = 256
 
 
 class Frame(Cases):
@@ -86,22 +88,26 @@ class PolarsFrame(Frame):
             return _native.factorize(column.to_list())
         if column.null_count() == len(column):
             return np.full(len(column), -1), []
-        if column.dtype == polars.String:
+        if column.dtype in (polars.String, polars.Categorical):
             # The first rows mostly show every label, which spares a pass over the rest.
-            labels = column.head(_SHORT_COLUMN).unique().drop_nulls()
-            coded = column.cast(polars.Enum(labels), strict=False)
+            coded = column.cast(self._enum(column.head(_SHORT_COLUMN)), strict=False)
             if coded.null_count() > column.null_count():
-                coded = column.cast(polars.Enum(column.unique().drop_nulls()))
+                coded = column.cast(self._enum(column))
             column = coded
         if column.dtype == polars.Enum:
             labels = column.dtype.categories
             codes = column.to_physical()
+        elif column.dtype.is_integer() and column.min() >= 0 and column.max() < _OWN_CODES:
+            labels, codes = polars.Series(range(column.max() + 1)), column
         else:
             labels = column.unique().drop_nulls()
             codes = column.to_physical().replace_strict(
                 labels.to_physical(), polars.Series(np.arange(len(labels))), default=None
             )
         return codes.cast(polars.Int64).fill_null(-1).to_numpy(), labels.to_list()
+
+    def _enum(self, column: Any) -> Any:
+        return self.library.Enum(column.unique().drop_nulls().cast(self.library.String))
 
     def numbers(self, titles: list[str], values: NDArray[np.float64]) -> Any:
         return self.library.DataFrame(dict(zip(titles, values, strict=True)))

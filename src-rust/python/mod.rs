@@ -17,6 +17,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(cells::factorize, module)?)?;
     module.add_function(wrap_pyfunction!(cells::number_rows, module)?)?;
+    module.add_class::<cells::RowCoder>()?;
     module.add_class::<dgraph::PyDgraph>()?;
     engine::register(module)?;
     model::register(module)?;

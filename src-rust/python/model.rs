@@ -45,7 +45,7 @@ pub fn to_name(object: &Bound<'_, PyAny>, refuse: fn(String) -> Error) -> PyResu
     })
 }
 
-fn to_names(objects: &Bound<'_, PyAny>, refuse: fn(String) -> Error) -> PyResult<Vec<Name>> {
+pub fn to_names(objects: &Bound<'_, PyAny>, refuse: fn(String) -> Error) -> PyResult<Vec<Name>> {
     (objects.try_iter()?.map(|object| to_name(&object?, refuse))).collect()
 }
 

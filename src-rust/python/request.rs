@@ -6,8 +6,9 @@ use pyo3::{
     prelude::*,
     types::{PyDict, PyFrozenSet, PyInt, PySet, PyString},
 };
+use rustc_hash::FxHashSet;
 
-use super::model::{PyModel, to_name};
+use super::model::{PyModel, to_name, to_names};
 use crate::{
     Error, Var,
     engine::{Finding, Query, Rows, Task},
@@ -92,12 +93,15 @@ fn to_finding(model: &PyModel, var: Var, finding: &Bound<'_, PyAny>) -> PyResult
     if finding.is_instance_of::<PyString>() || finding.is_instance_of::<PyInt>() {
         return model.state(var, finding).map(Finding::State);
     }
-    let card = model.model.cards()[var as usize] as usize;
     if finding.is_instance_of::<PySet>() || finding.is_instance_of::<PyFrozenSet>() {
-        let mut weights = vec![0.0; card];
-        for state in finding.try_iter()? {
-            weights[model.state(var, &state?)? as usize] = 1.0;
-        }
+        let variable = &model.model.variables()[var as usize];
+        let mut wanted = FxHashSet::from_iter(to_names(finding, Error::Evidence)?);
+        let states = variable.states.names();
+        let weights = states.map(|name| f64::from(wanted.remove(&name))).collect();
+        // What is left names no state.
+        wanted
+            .iter()
+            .try_for_each(|name| variable.state(name).map(drop))?;
         return Ok(Finding::Weights(weights));
     }
     if let Some(weights) = finding.getattr_opt(intern!(finding.py(), "weights"))? {

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import io
 import re
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
 
 from rcinfer import _native
@@ -32,15 +34,15 @@ class Chunk(Cases):
 
     blanks = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 
-    def __init__(self, file: CaseFile, cells: list[str], lines: list[int]) -> None:
+    def __init__(self, file: CaseFile, coded: Mapping[int, Coded], lines: list[int]) -> None:
         super().__init__(file.columns, len(lines))
-        self._cells = cells  # row after row
+        self.coded = coded
         self._name = file.name
         self._lines = lines
 
     def factorize(self, place: int, start: int, stop: int) -> Coded:
-        width = len(self.columns.header)
-        return _native.factorize(self._cells[start * width + place : stop * width : width])
+        codes, labels = self.coded[place]
+        return codes[start:stop], labels
 
     def describe(self, row: int) -> str:
         return f"{self._name}, line {self._lines[row]}"
@@ -59,11 +61,14 @@ class CaseFile:
         self.columns = Columns(model, header, any_case=True)
         self._reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
-    def chunks(self, length: int, results: int) -> Iterator[Chunk]:
-        """At least one, of up to `length` rows, each of which gives up to `results` more cells."""
+    def chunks(self, length: int, kept: Sequence[int], results: int) -> Iterator[Chunk]:
+        """At least one, of up to `length` rows, with the variables' columns and the `kept` ones.
+
+        Each row will give up to `results` more cells.
+        """
         width = len(self.header)
         length = max(1, min(length, _MOST_CHUNK_CELLS // (width + results)))
-        cells: list[str] = []
+        coder = _native.RowCoder(list({*self.columns.places.values(), *kept}))
         lines: list[int] = []
         warned = False
         try:
@@ -81,13 +86,13 @@ class CaseFile:
                         stacklevel=1,
                     )
                 if len(lines) == length:
-                    yield Chunk(self, cells, lines)
-                    cells, lines = [], []
-                cells += row
+                    yield Chunk(self, coder.take(), lines)
+                    lines = []
+                coder.push(row)
                 lines.append(self._line())
         except csv.Error as error:
             raise FormatError(self.name, self._line(), f"not valid CSV: {error}") from None
-        yield Chunk(self, cells, lines)
+        yield Chunk(self, coder.take(), lines)
 
     def _line(self) -> int:
         return self._header_line + self._reader.line_num
@@ -103,16 +108,19 @@ class CaseFile:
         first = None
         for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER), start=1):
             try:
-                readings = {mark: _cells(line, mark) for mark in _SEPARATORS}
+                named = {
+                    mark: sum(matcher.find(cell) is not None for cell in _row([line], mark)[0])
+                    for mark in _SEPARATORS
+                }
+                separator = max(named, key=named.__getitem__)
+                if named[separator]:
+                    # A quoted title may go on over more lines, but not to the end of the file.
+                    header, count = _row(
+                        chain([line], lines), separator, strict=line.count('"') % 2 == 1
+                    )
+                    return number + count - 1, separator, header
             except csv.Error as error:
                 raise FormatError(self.name, number, f"not valid CSV: {error}") from None
-            named = {
-                mark: sum(matcher.find(cell) is not None for cell in cells)
-                for mark, cells in readings.items()
-            }
-            separator = max(named, key=named.__getitem__)
-            if named[separator]:
-                return number, separator, readings[separator]
             first = first or _FIRST_CELL.search(line)
         if first is None:
             raise FormatError(self.name, None, "the file is empty")
@@ -124,14 +132,22 @@ class CaseFile:
 
 
 def text_lines(raw: BinaryIO, name: str, encoding: str) -> Iterator[str]:
+    """A name that ends in .gz is decompressed."""
     decoder = _native.Decoder(encoding)
+    source = gzip.GzipFile(fileobj=raw) if name.lower().endswith(".gz") else raw
     count, unfinished = 0, ""
     while True:
-        block = raw.read(_BLOCK_BYTES)
+        try:
+            block = source.read(_BLOCK_BYTES)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise FormatError(name, None, f"cannot decompress the file: {error}") from None
         text, valid = decoder.decode(block)
         text = unfinished + text
         if not valid:
-            cause = f"not {encoding} text: save it as UTF-8, or give `predict` its --encoding"
+            cause = (
+                f"not {encoding} text: save it as UTF-8 (a workbook as CSV), "
+                "or give `predict` its --encoding"
+            )
             raise FormatError(name, count + text.count("\n") + 1, cause)
         lines = io.StringIO(text, newline="").readlines()
         if not block:
@@ -144,6 +160,7 @@ def text_lines(raw: BinaryIO, name: str, encoding: str) -> Iterator[str]:
         yield from lines
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
+def _row(lines: Iterable[str], separator: str, *, strict: bool = False) -> tuple[list[str], int]:
+    """The first row, and how many lines it takes."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return [cell.strip() for cell in next(reader, [])], reader.line_num

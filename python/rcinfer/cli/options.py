@@ -106,6 +106,8 @@ def load_model(args: argparse.Namespace) -> rc.Model:
 
 def check_output(path: str | None, args: argparse.Namespace) -> None:
     """Refuses, before any work, to write over a file that the command reads."""
+    if path == "-":
+        raise rc.ArgumentError("this output needs a file's name, and cannot go to -")
     given = vars(args)
     inputs = [given.get(name) for name in ("model", "evidence_file", "order")]
     if path and os.path.isfile(path):
@@ -147,6 +149,15 @@ def open_engine(args: argparse.Namespace, *, progress: bool = True) -> Iterator[
         )
 
 
+def asked(args: argparse.Namespace, model: rc.Model) -> list[Name]:
+    """The distinct variables of `add_variables`."""
+    try:
+        return list(dict.fromkeys(find_variables(model, args.variables)))
+    except rc.EvidenceError as error:
+        hint = " (each observation needs its own -e)" if "=" in "".join(args.variables) else ""
+        raise rc.EvidenceError(f"{error}{hint}") from None
+
+
 def evidence(args: argparse.Namespace, model: rc.Model) -> dict[Name, Name]:
     seen, *others = load_evidence_samples(args.evidence_file, model) if args.evidence_file else [{}]
     if others:
@@ -172,7 +183,7 @@ def task_arguments(args: argparse.Namespace, model: rc.Model) -> dict[str, Any]:
     if args.variables:
         if args.task not in ("marginals", "joint", "marginal_map"):
             raise rc.ArgumentError(f"the task {args.task} takes no variables")
-        arguments["variables"] = find_variables(model, args.variables)
+        arguments["variables"] = asked(args, model)
     elif args.task in ("joint", "marginal_map"):
         raise rc.ArgumentError(f"the task {args.task} needs at least one VARIABLE")
     return arguments

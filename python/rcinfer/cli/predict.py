@@ -12,7 +12,7 @@ import sys
 from contextlib import ExitStack
 
 import rcinfer as rc
-from rcinfer._names import Matcher, find_variables
+from rcinfer._names import Matcher
 from rcinfer._progress import Tracker
 from rcinfer._rows import RowQuery
 from rcinfer.cli import options
@@ -20,13 +20,15 @@ from rcinfer.cli.cases import CaseFile
 from rcinfer.cli.records import Records
 from rcinfer.errors import suggest
 
-# A chunk that stays in the CPU's cache is read fastest, but a cluster needs more to share out.
-_ROWS, _CLUSTER_ROWS = 1024, 65_536
+# Enough to hide the costs of a chunk. A cluster needs more to share out.
+_ROWS, _CLUSTER_ROWS = 4096, 65_536
 
 
 def register(subparsers: options.Subparsers) -> None:
     parser = options.add_command(subparsers, "predict", __doc__)
-    parser.add_argument("cases", metavar="CASES.csv", help="or - for standard input")
+    parser.add_argument(
+        "cases", metavar="CASES.csv", help="which may be gzipped, or - for standard input"
+    )
     options.add_variables(parser, "those without a column")
     options.add_evidence(parser)
     parser.add_argument("--mmap", action="store_true", help="write the most probable states")
@@ -53,13 +55,13 @@ def run(args: argparse.Namespace) -> None:
         kept = [_column(file, title) for title in args.keep]
         file.columns.warn_of_unused([file.header[place] for place in kept])
         evidence = options.evidence(args, model)
-        variables = tuple(dict.fromkeys(find_variables(model, args.variables))) or None
+        variables = tuple(options.asked(args, model)) or None
 
         task, records = "predict" if args.mmap else "predict_proba", None
         results = sum(len(model.states(variable)) for variable in variables or model.variables)
-        for chunk in file.chunks(_CLUSTER_ROWS if args.scheduler else _ROWS, results):
+        for chunk in file.chunks(_CLUSTER_ROWS if args.scheduler else _ROWS, kept, results):
             query = RowQuery(engine, task, chunk, variables, evidence)
-            names, numbers = [chunk.factorize(place, 0, chunk.count) for place in kept], None
+            names, numbers = [chunk.coded[place] for place in kept], None
             if args.mmap:
                 names += query.best_states()
             else:

@@ -3,7 +3,6 @@
 import argparse
 
 import rcinfer as rc
-from rcinfer._names import find_variables
 from rcinfer._text import columns, weight
 from rcinfer.cli import options
 
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     with options.open_engine(args) as engine:
         model = engine.model
         evidence = options.evidence(args, model)
-        asked = find_variables(model, args.variables)
+        asked = options.asked(args, model)
         if args.mmap:
             _show_assignment(engine.marginal_map(asked, evidence=evidence), args.json)
         elif args.mpe:
