@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import csv
-import gzip
-import io
 import re
 import warnings
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, BinaryIO
@@ -15,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from rcinfer import _native
 from rcinfer._cases import Cases, Coded, Columns
 from rcinfer._names import Matcher
+from rcinfer.cli.lines import text_lines
 from rcinfer.errors import FormatError, suggest
 
 if TYPE_CHECKING:
@@ -25,8 +23,6 @@ _FIRST_CELL = re.compile(rf"[^{_SEPARATORS}\s][^{_SEPARATORS}\r\n]{{,40}}")
 # Titles and notes may stand above the header.
 _LINES_ABOVE_HEADER = 50
 _MOST_CHUNK_CELLS = 1 << 21
-_BLOCK_BYTES = 1 << 18
-_LONGEST_LINE = 1 << 24
 
 
 class Chunk(Cases):
@@ -129,35 +125,6 @@ class CaseFile:
             f"or bars; the file starts with {first[0]!r}{suggest(first[0], model.variables)}"
         )
         raise FormatError(self.name, None, cause)
-
-
-def text_lines(raw: BinaryIO, name: str, encoding: str) -> Iterator[str]:
-    """A name that ends in .gz is decompressed."""
-    decoder = _native.Decoder(encoding)
-    source = gzip.GzipFile(fileobj=raw) if name.lower().endswith(".gz") else raw
-    count, unfinished = 0, ""
-    while True:
-        try:
-            block = source.read(_BLOCK_BYTES)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise FormatError(name, None, f"cannot decompress the file: {error}") from None
-        text, valid = decoder.decode(block)
-        text = unfinished + text
-        if not valid:
-            cause = (
-                f"not {encoding} text: save it as UTF-8 (a workbook as CSV), "
-                "or give `predict` its --encoding"
-            )
-            raise FormatError(name, count + text.count("\n") + 1, cause)
-        lines = io.StringIO(text, newline="").readlines()
-        if not block:
-            yield from lines
-            return
-        unfinished = lines.pop() if lines else ""
-        count += len(lines)
-        if len(unfinished) > _LONGEST_LINE:
-            raise FormatError(name, count + 1, f"a line is over {_LONGEST_LINE} characters long")
-        yield from lines
 
 
 def _row(lines: Iterable[str], separator: str, *, strict: bool = False) -> tuple[list[str], int]:

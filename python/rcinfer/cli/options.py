@@ -14,7 +14,7 @@ import rcinfer as rc
 from rcinfer._engine import DEFAULT_TIME_LIMIT
 from rcinfer._names import Matcher, find_state, find_variables
 from rcinfer._optional import require
-from rcinfer.cli.cases import text_lines
+from rcinfer.cli.lines import text_lines
 from rcinfer.model import load_evidence_samples
 
 if TYPE_CHECKING:
