@@ -188,7 +188,7 @@ impl Elimination {
         self.work += 16 + 4 * u64::from(degree) + 8 * self.fill[x as usize];
         self.changed = 0;
         for w in members(matrix.join(row) & !around & !(1 << row)) {
-            self.fill[matrix.names[w] as usize] = matrix.fill[w].into();
+            self.fill[matrix.names[w] as usize] = matrix.fill(w).into();
             self.touched[self.changed] = matrix.names[w];
             self.changed += 1;
         }
@@ -196,8 +196,8 @@ impl Elimination {
         for u in members(around) {
             matrix.rows[u] &= !(1 << row);
             let (name, left) = (matrix.names[u], matrix.rows[u].count_ones());
-            matrix.fill[u] -= (left + 1 - degree) as u16;
-            (self.fill[name as usize], self.degree[name as usize]) = (matrix.fill[u].into(), left);
+            matrix.pairs[u] -= (left + 1 - degree) as u16;
+            (self.fill[name as usize], self.degree[name as usize]) = (matrix.fill(u).into(), left);
             self.cluster.push(name);
         }
     }
@@ -207,7 +207,7 @@ impl Elimination {
         let mut matrix = Matrix::EMPTY;
         let live = (0..self.alive.len()).filter(|&v| self.alive[v]);
         for (row, v) in live.enumerate() {
-            (matrix.names[row], matrix.fill[row]) = (v as Var, self.fill[v] as u16);
+            (matrix.names[row], matrix.pairs[row]) = (v as Var, self.fill[v] as u16);
             self.marks[v] = row as u64;
         }
         for row in 0..self.remaining {

@@ -62,7 +62,8 @@ impl<'a> Greedy<'a> {
                 for stage in [Role::Sum, Role::Max] {
                     for v in 0..self.cards.len() as Var {
                         if role(v) == stage && self.graph.is_alive(v) {
-                            self.queue.insert(v, self.score(v));
+                            self.queue
+                                .insert(v, self.heuristic.score(&self.graph, self.cards, v));
                         }
                     }
                     while let Some(x) = self.queue.draw(rng) {
@@ -90,34 +91,35 @@ impl<'a> Greedy<'a> {
         if last_clique && self.heuristic == Heuristic::MinFill {
             return;
         }
-        for &v in self.graph.last_neighbours() {
-            self.queue.update(v, self.score(v));
-        }
+        let (graph, neighbours) = (&self.graph, self.graph.last_neighbours());
         if self.heuristic == Heuristic::MinFill {
-            for &v in self.graph.last_changed() {
-                self.queue.update(v, self.graph.fill(v));
-            }
+            self.queue.update(neighbours, |v| graph.fill(v));
+            self.queue.update(graph.last_changed(), |v| graph.fill(v));
+        } else {
+            (self.queue).update(neighbours, |v| self.heuristic.score(graph, self.cards, v));
         }
     }
+}
 
+impl Heuristic {
     #[inline(always)]
-    fn score(&self, v: Var) -> u64 {
-        match self.heuristic {
-            Heuristic::MinFill => self.graph.fill(v),
-            Heuristic::MinDegree => self.graph.degree(v).into(),
-            Heuristic::MinComplexity => self.complexity(v),
+    fn score(self, graph: &Elimination, cards: &[u32], v: Var) -> u64 {
+        match self {
+            Self::MinFill => graph.fill(v),
+            Self::MinDegree => graph.degree(v).into(),
+            Self::MinComplexity => complexity(graph, cards, v),
         }
     }
+}
 
-    fn complexity(&self, v: Var) -> u64 {
-        // Past 64 neighbours the count of states saturates, and the degree still ranks.
-        const WIDE: u64 = 1 << 56;
-        let degree = u64::from(self.graph.degree(v));
-        if degree > 64 {
-            return WIDE.saturating_mul(degree / 32);
-        }
-        let cluster = self.graph.neighbours(v).chain([v]);
-        let states = cluster.map(|w| u64::from(self.cards[w as usize]));
-        states.fold(1, u64::saturating_mul).min(WIDE)
+fn complexity(graph: &Elimination, cards: &[u32], v: Var) -> u64 {
+    // Past 64 neighbours the count of states saturates, and the degree still ranks.
+    const WIDE: u64 = 1 << 56;
+    let degree = u64::from(graph.degree(v));
+    if degree > 64 {
+        return WIDE.saturating_mul(degree / 32);
     }
+    let cluster = graph.neighbours(v).chain([v]);
+    let states = cluster.map(|w| u64::from(cards[w as usize]));
+    states.fold(1, u64::saturating_mul).min(WIDE)
 }

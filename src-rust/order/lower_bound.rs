@@ -40,9 +40,7 @@ pub(super) fn contraction_degeneracy(graph: &Graph, rng: &mut Rng, control: &Con
                 sets[target as usize].insert(u);
             }
         }
-        for &u in &around {
-            queue.update(u, sets[u as usize].len() as u64);
-        }
+        queue.update(&around, |u| sets[u as usize].len() as u64);
     }
     bound
 }

@@ -4,21 +4,18 @@ use crate::Var;
 
 pub(super) const ROWS: usize = 128;
 
-/// The bits of each byte, one to a lane, so that a set is added to counters with vector sums.
-static LANES: [[u16; 8]; 256] = {
-    let (mut lanes, mut index) = ([[0; 8]; 256], 0);
-    while index < 8 * 256 {
-        lanes[index / 8][index % 8] = ((index / 8) >> (index % 8)) as u16 & 1;
-        index += 1;
-    }
-    lanes
-};
+/// The lowest bit of each of a word's four counters.
+const COUNTERS: u64 = 0x0001_0001_0001_0001;
 
 #[derive(Clone)]
 pub(super) struct Matrix {
     pub names: [Var; ROWS],
     pub rows: [u128; ROWS],
-    pub fill: [u16; ROWS],
+    /// A row's fill count, plus its `edges`.
+    pub pairs: [u16; ROWS],
+    /// The fill edges added between each row's neighbours. Row `64 h + 16 i + j` has counter `i` of
+    /// `edges[h][j]`, so that a set of rows is counted by shifts, which vectorise.
+    edges: [[u64; 16]; 2],
 }
 
 #[inline(always)]
@@ -34,8 +31,14 @@ impl Matrix {
     pub const EMPTY: Self = Self {
         names: [0; ROWS],
         rows: [0; ROWS],
-        fill: [0; ROWS],
+        pairs: [0; ROWS],
+        edges: [[0; 16]; 2],
     };
+
+    #[inline(always)]
+    pub fn fill(&self, row: usize) -> u16 {
+        self.pairs[row] - (self.edges[row / 64][row % 16] >> (row & 48)) as u16
+    }
 
     /// Joins the neighbours of `x`. Returns the vertices whose fill count fell.
     #[inline(always)]
@@ -45,8 +48,8 @@ impl Matrix {
     )]
     pub fn join(&mut self, x: usize) -> u128 {
         let (around, mut changed) = (self.rows[x], 0);
-        let mut later = around;
-        while self.fill[x] > 0 {
+        let (mut later, mut missing) = (around, self.fill(x));
+        while missing > 0 {
             let u = later.trailing_zeros() as usize % ROWS;
             later &= later - 1;
             let (mut row, mut gained) = (self.rows[u], 0);
@@ -54,19 +57,23 @@ impl Matrix {
                 let other = self.rows[v];
                 let common = row & other;
                 gained += (row ^ common).count_ones() as u16;
-                self.fill[v] += (other ^ common).count_ones() as u16;
+                self.pairs[v] += (other ^ common).count_ones() as u16;
                 self.rows[v] = other | 1 << u;
                 row |= 1 << v;
                 changed |= common;
-                let bytes = common.to_le_bytes();
-                for byte in 0..16 {
-                    for lane in 0..8 {
-                        self.fill[8 * byte + lane] -= LANES[bytes[byte] as usize][lane];
+                missing -= 1;
+                for (edges, word) in self
+                    .edges
+                    .iter_mut()
+                    .zip([common as u64, (common >> 64) as u64])
+                {
+                    for shift in 0..16 {
+                        edges[shift] += word >> shift & COUNTERS;
                     }
                 }
             }
             self.rows[u] = row;
-            self.fill[u] += gained;
+            self.pairs[u] += gained;
         }
         changed
     }

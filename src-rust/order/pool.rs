@@ -8,6 +8,7 @@ use crate::Var;
 /// Scores keep this many leading bits: they are exact below 256, and tie within 1% above.
 const PRECISION: u32 = 8;
 const ABSENT: u32 = u32::MAX;
+const FIRST_LIMIT: u32 = 4;
 
 /// The next vertex is drawn from the `size` lowest, with weights `(score + 1)^exponent`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,49 +25,117 @@ impl Pool {
     };
 }
 
+/// Most updates are to scores far above the pool's. So only the buckets below a limit are kept,
+/// and the limit rises when they run short.
 pub(super) struct Queue {
     pool: Pool,
+    /// Each vertex's bucket by its latest score, and the number of vertices that have one.
+    keys: Vec<u32>,
+    queued: usize,
+    limit: u32,
     buckets: Vec<Vec<Var>>,
     /// One bit for each bucket that has a vertex.
     occupied: Vec<u64>,
     /// Each bucket's `log(score + 1) * exponent`, and the exponential of that.
     weights: Vec<(f64, f64)>,
-    /// Each vertex's bucket, and its position there.
+    /// The bucket that lists each vertex and its position there, and the number listed.
     places: Vec<(u32, u32)>,
+    listed: usize,
     candidates: Vec<(usize, f64)>,
 }
 
 impl Queue {
     pub fn new(vertices: usize, pool: Pool) -> Self {
-        Self {
+        let mut queue = Self {
             pool,
+            keys: vec![ABSENT; vertices],
+            queued: 0,
+            limit: 0,
             buckets: Vec::new(),
             occupied: Vec::new(),
             weights: Vec::new(),
             places: vec![(ABSENT, 0); vertices],
+            listed: 0,
             candidates: Vec::new(),
-        }
+        };
+        queue.set_limit(FIRST_LIMIT);
+        queue
     }
 
     pub fn clear(&mut self) {
         self.buckets.iter_mut().for_each(Vec::clear);
         self.occupied.fill(0);
+        self.keys.fill(ABSENT);
         self.places.fill((ABSENT, 0));
+        (self.queued, self.listed, self.limit) = (0, 0, FIRST_LIMIT);
     }
 
     #[inline(always)]
     pub fn insert(&mut self, v: Var, score: u64) {
-        let bucket = bucket_of(score);
-        if bucket >= self.buckets.len() {
-            self.grow(bucket + 8);
-        }
-        self.places[v as usize] = (bucket as u32, self.buckets[bucket].len() as u32);
-        self.buckets[bucket].push(v);
-        self.occupied[bucket / 64] |= 1 << (bucket % 64);
+        self.keys[v as usize] = bucket_of(score) as u32;
+        self.queued += 1;
+        self.list(v);
     }
 
-    #[cold]
-    fn grow(&mut self, buckets: usize) {
+    /// Takes new scores, and passes over vertices that are not queued.
+    #[inline(always)]
+    pub fn update(&mut self, vertices: &[Var], score: impl Fn(Var) -> u64) {
+        // Which vertices move cannot be guessed, so they are picked out without branches.
+        for chunk in vertices.chunks(64) {
+            let (keys, limit, mut moving) = (&mut self.keys[..], self.limit, 0);
+            for (index, &v) in chunk.iter().enumerate() {
+                let (old, fresh) = (keys[v as usize], bucket_of(score(v)) as u32);
+                let new = if old == ABSENT { ABSENT } else { fresh };
+                keys[v as usize] = new;
+                moving |= u64::from((new != old) & (new.min(old) < limit)) << index;
+            }
+            for index in bits(moving) {
+                self.unlist(chunk[index]);
+                self.list(chunk[index]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn discard(&mut self, v: Var) {
+        self.queued -= usize::from(std::mem::replace(&mut self.keys[v as usize], ABSENT) != ABSENT);
+        self.unlist(v);
+    }
+
+    /// The least score that ties with `score`.
+    pub fn least_tie(score: u64) -> u64 {
+        score_of(bucket_of(score)) as u64
+    }
+
+    #[inline(always)]
+    fn list(&mut self, v: Var) {
+        let bucket = self.keys[v as usize];
+        if bucket < self.limit {
+            let members = &mut self.buckets[bucket as usize];
+            self.places[v as usize] = (bucket, members.len() as u32);
+            members.push(v);
+            self.occupied[bucket as usize / 64] |= 1 << (bucket % 64);
+            self.listed += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn unlist(&mut self, v: Var) {
+        let (bucket, position) = self.places[v as usize];
+        if bucket != ABSENT {
+            let members = &mut self.buckets[bucket as usize];
+            self.places[members[members.len() - 1] as usize].1 = position;
+            members.swap_remove(position as usize);
+            self.occupied[bucket as usize / 64] &=
+                !(u64::from(members.is_empty()) << (bucket % 64));
+            self.places[v as usize].0 = ABSENT;
+            self.listed -= 1;
+        }
+    }
+
+    fn set_limit(&mut self, limit: u32) {
+        self.limit = limit;
+        let buckets = self.buckets.len().max(limit as usize);
         self.buckets.resize_with(buckets, Vec::new);
         self.occupied.resize(buckets.div_ceil(64), 0);
         if self.pool.size > 1 {
@@ -78,40 +147,26 @@ impl Queue {
         }
     }
 
-    /// Does nothing for a vertex that is not queued.
-    #[inline(always)]
-    pub fn update(&mut self, v: Var, score: u64) {
-        // To ask whether the bucket changes costs more in wrong guesses than it saves.
-        if self.places[v as usize].0 != ABSENT {
-            self.remove(v);
-            self.insert(v, score);
+    /// Scans every vertex. The limit grows by half, so an elimination comes here 20 times at most.
+    #[inline(never)]
+    fn raise_limit(&mut self) {
+        let (first, added) = (self.limit, self.limit / 2);
+        self.set_limit(first + added);
+        for start in (0..self.keys.len()).step_by(64) {
+            let keys = self.keys[start..].iter().take(64).rev();
+            let raised = keys.fold(0, |mask, key| {
+                mask << 1 | u64::from(key.wrapping_sub(first) < added)
+            });
+            bits(raised).for_each(|index| self.list((start + index) as Var));
         }
-    }
-
-    pub fn discard(&mut self, v: Var) {
-        if self.places[v as usize].0 != ABSENT {
-            self.remove(v);
-        }
-    }
-
-    /// The least score that ties with `score`.
-    pub fn least_tie(score: u64) -> u64 {
-        score_of(bucket_of(score)) as u64
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, v: Var) {
-        let (bucket, position) = self.places[v as usize];
-        let members = &mut self.buckets[bucket as usize];
-        self.places[members[members.len() - 1] as usize].1 = position;
-        members.swap_remove(position as usize);
-        self.occupied[bucket as usize / 64] &= !(u64::from(members.is_empty()) << (bucket % 64));
-        self.places[v as usize].0 = ABSENT;
     }
 
     /// Removes a vertex of the pool. A score of zero is free, and is taken at once.
     #[inline(always)]
     pub fn draw(&mut self, rng: &mut Rng) -> Option<Var> {
+        while self.listed < self.pool.size.min(self.queued) {
+            self.raise_limit();
+        }
         let word = self.occupied.iter().position(|&word| word != 0)?;
         let mut bucket = 64 * word + self.occupied[word].trailing_zeros() as usize;
         if bucket > 0 && self.buckets[bucket].len() < self.pool.size {
@@ -119,7 +174,7 @@ impl Queue {
         }
         let members = &self.buckets[bucket];
         let v = members[rng.u32(..members.len() as u32) as usize];
-        self.remove(v);
+        self.discard(v);
         Some(v)
     }
 

@@ -128,7 +128,7 @@ impl Quotient<'_> {
             let weight = u64::from(self.tallies[v as usize].weight);
             let score = outside * (outside + 2 * (u64::from(size) - weight)) / weight.isqrt();
             self.vertices[v as usize].score = score;
-            self.queue.update(v, score);
+            self.queue.update(&[v], |_| score);
             members.push(v);
         }
         members.shrink_to_fit();

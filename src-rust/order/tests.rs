@@ -71,6 +71,36 @@ fn incremental_fill_counts_equal_recomputed_ones() {
 }
 
 #[test]
+fn a_draw_comes_from_the_pool_of_the_latest_scores() {
+    let mut rng = Rng::with_seed(2);
+    for case in 0..60 {
+        let (size, most) = ([1, 8, 500][case % 3], 1 << (2 + case));
+        let exponent = 0.5;
+        let mut queue = pool::Queue::new(200, Pool { size, exponent });
+        let mut scores: Vec<u64> = (0..200).map(|_| rng.u64(..most)).collect();
+        let mut queued: BTreeSet<Var> = (0..200).collect();
+        queued
+            .iter()
+            .for_each(|&v| queue.insert(v, scores[v as usize]));
+        while let Some(drawn) = queue.draw(&mut rng) {
+            assert!(queued.remove(&drawn));
+            let score = |v: Var| pool::Queue::least_tie(scores[v as usize]);
+            let lower = queued.iter().filter(|&&v| score(v) < score(drawn));
+            assert!(lower.count() < size);
+            let changed: Vec<Var> = (0..rng.u32(..90)).map(|_| rng.u32(..200)).collect();
+            changed
+                .iter()
+                .for_each(|&v| scores[v as usize] = rng.u64(..most));
+            queue.update(&changed, |v| scores[v as usize]);
+            let discarded = rng.u32(..200);
+            queued.remove(&discarded);
+            queue.discard(discarded);
+        }
+        assert!(queued.is_empty());
+    }
+}
+
+#[test]
 fn a_long_grid_is_cut_straight_across() {
     let (across, cells) = (7, 7 * 40);
     let edges = (1..cells).filter(|v| v % across > 0).map(|v| [v - 1, v]);
