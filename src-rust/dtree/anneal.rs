@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::{
     Cooling, Count, Dtree, Hypergraph, Node,
     cooling::fixed,
-    window::{Local, Window, insert},
+    window::{Window, insert},
 };
 use crate::{Result, Var, order::bits, runtime::Control};
 
@@ -18,6 +18,12 @@ use crate::{Result, Var, order::bits, runtime::Control};
 const SWEEPS_PER_PASS: usize = 24;
 /// With more nodes, a window would leave the first-level cache.
 const WINDOW_NODES: usize = 1024;
+/// The numbers of variables that a window may have room for.
+const ROOMS: [usize; 5] = [128, 192, 256, 512, 1024];
+const LARGEST_ROOM: usize = 2048;
+/// A window has room for this many of the widest context.
+const CONTEXTS_PER_WINDOW: usize = 4;
+const CHECK_EVERY: u64 = 1 << 20;
 const NONE: u32 = u32::MAX;
 
 /// A dtree with its contexts, open to change. Leaves and the root keep their numbers.
@@ -29,16 +35,18 @@ pub struct Annealer<'a> {
     /// Unlike in a [`Dtree`], a child may follow its parent.
     children: Vec<[Node; 2]>,
     contexts: Vec<Vec<Var>>,
-    /// Each variable's bit in the window at hand.
+    /// Each variable's bit in the window at hand, or `NONE` if it is not there.
     slots: Vec<u32>,
     /// The work done so far, in nanoseconds of a typical core.
     pub work: u64,
 }
 
-/// What a window's nodes and bits stand for.
+/// A connected part of the tree, breadth first: what a window's nodes and bits stand for.
 #[derive(Default)]
-struct Names {
+struct Part {
     nodes: Vec<Node>,
+    /// The positions of the nodes whose children follow.
+    inner: Vec<u16>,
     variables: Vec<Var>,
 }
 
@@ -110,138 +118,139 @@ impl<'a> Annealer<'a> {
     pub fn anneal(&mut self, cooling: &Cooling, rng: &mut Rng, control: &Control) -> Result<()> {
         let mut done = 0;
         while done < cooling.sweeps {
-            let widest = self.contexts.iter().map(Vec::len).max().unwrap_or(0);
-            let (sweeps, variables) = (done..cooling.sweeps, self.weights.len());
-            done = match variables.min(6 * widest) {
-                ..=64 if variables <= 64 => self.pass::<1>(cooling, sweeps, rng, control),
-                ..=128 => self.pass::<2>(cooling, sweeps, rng, control),
-                129..=400 => self.pass::<4>(cooling, sweeps, rng, control),
-                401..=1200 => self.pass::<8>(cooling, sweeps, rng, control),
-                _ => self.pass::<32>(cooling, sweeps, rng, control),
-            }?;
+            done = self.pass(cooling, done, rng, control)?;
         }
         Ok(())
     }
 
-    /// Does the first few of `sweeps` on every window, and returns the next sweep.
-    fn pass<const W: usize>(
+    /// Does a few sweeps from `first` on every window, and returns the next sweep.
+    fn pass(
         &mut self,
         cooling: &Cooling,
-        sweeps: Range<usize>,
+        first: usize,
         rng: &mut Rng,
         control: &Control,
     ) -> Result<usize> {
-        let whole = self.weights.len() <= 64 * W && self.contexts.len() <= WINDOW_NODES;
+        let widest = self.contexts.iter().map(Vec::len).max().unwrap_or(0);
+        let wanted = self.weights.len().min(CONTEXTS_PER_WINDOW * widest);
+        let room = ROOMS
+            .into_iter()
+            .find(|&room| room >= wanted)
+            .unwrap_or(LARGEST_ROOM);
+        let whole = self.weights.len() <= room && self.contexts.len() <= WINDOW_NODES;
         let count = if whole {
             8 * SWEEPS_PER_PASS
         } else {
             (cooling.sweeps / 4).clamp(4, SWEEPS_PER_PASS)
         };
-        let end = sweeps.end.min(sweeps.start + count);
-        let (mut window, mut names) = (Window::<W>::default(), Names::default());
-        let mut roots = vec![self.root()];
+        let end = cooling.sweeps.min(first + count);
+        let (mut part, mut roots) = (Part::default(), vec![self.root()]);
         let mut share = if whole { 1.0 } else { rng.f64() };
+        let mut checked = self.work;
         while let Some(root) = roots.pop() {
-            self.cut(root, share, &mut window, &mut names, &mut roots);
+            self.cut(root, room, share, &mut part, &mut roots);
             share = 0.75 + rng.f64() / 4.0;
-            if window.inner.len() > 1 {
-                let weight = |v: Var| fixed(self.weights[v as usize]);
-                let role = |v: Var| self.graph.roles[v as usize];
-                window.weigh(names.variables.iter().map(|&v| (weight(v), role(v))));
-                window.sweep(cooling.temperatures(sweeps.start..end), rng);
-                self.work +=
-                    (window.inner.len() * (end - sweeps.start)) as u64 * window.move_work();
-                self.paste(&window, &names);
+            if part.inner.len() > 1 {
+                let sweeps = first..end;
+                match part.variables.len().div_ceil(64) {
+                    ..=1 => self.sweep::<1>(&mut part, cooling, sweeps, rng),
+                    2 => self.sweep::<2>(&mut part, cooling, sweeps, rng),
+                    3 => self.sweep::<3>(&mut part, cooling, sweeps, rng),
+                    4 => self.sweep::<4>(&mut part, cooling, sweeps, rng),
+                    5..=8 => self.sweep::<8>(&mut part, cooling, sweeps, rng),
+                    9..=16 => self.sweep::<16>(&mut part, cooling, sweeps, rng),
+                    _ => self.sweep::<32>(&mut part, cooling, sweeps, rng),
+                }
+            }
+            self.forget(&mut part.variables, 0);
+            // Many windows take less time than a look at the clock.
+            if self.work > checked + CHECK_EVERY {
+                checked = self.work;
                 control.check()?;
             }
         }
+        control.check()?;
         Ok(end)
     }
 
-    /// Grows a window down from `root` to a share of its room. Inner nodes that it leaves out are
+    /// Grows a part down from `root` to a share of its room. Inner nodes that it leaves out are
     /// added to `roots`.
-    fn cut<const W: usize>(
-        &mut self,
-        root: Node,
-        share: f64,
-        window: &mut Window<W>,
-        names: &mut Names,
-        roots: &mut Vec<Node>,
-    ) {
-        window.nodes.clear();
-        window.inner.clear();
-        names.nodes.clear();
-        names.variables.clear();
-        let (mut variable_room, mut node_room) = (64 * W, WINDOW_NODES);
-        if self.context(root).len() > variable_room {
-            roots.extend(self.children(root).into_iter().flatten());
-            return;
-        }
-        self.admit(root, 0, window, names);
-        let mut next = 0;
-        while let Some(&node) = names.nodes.get(next) {
+    fn cut(&mut self, root: Node, room: usize, share: f64, part: &mut Part, roots: &mut Vec<Node>) {
+        part.nodes.clear();
+        part.inner.clear();
+        part.nodes.push(root);
+        self.name(root, &mut part.variables);
+        let (mut variable_room, mut node_room, mut next) = (room, WINDOW_NODES, 0);
+        while let Some(&node) = part.nodes.get(next) {
             if let Some(children) = self.children(node) {
-                // The cutset is in both children's contexts, unless maximised variables wait.
-                let [left, right] = children.map(|child| {
-                    let unnamed = |&&v: &&Var| self.slots[v as usize] == NONE;
-                    self.context(child).iter().filter(unnamed).count()
-                });
-                if names.variables.len() + left + right <= variable_room
-                    && names.nodes.len() + 2 <= node_room
-                {
-                    let first = names.nodes.len() as u16;
-                    window.nodes[next].children = [first, first + 1];
-                    window.inner.push(next as u16);
-                    for child in children {
-                        self.admit(child, next as u16, window, names);
-                    }
+                let before = part.variables.len();
+                children
+                    .iter()
+                    .for_each(|&child| self.name(child, &mut part.variables));
+                if part.variables.len() <= variable_room && part.nodes.len() + 2 <= node_room {
+                    part.inner.push(next as u16);
+                    part.nodes.extend(children);
                 } else if next == 0 {
-                    roots.extend(children);
+                    return roots.extend(children);
                 } else {
+                    self.forget(&mut part.variables, before);
                     roots.push(node);
                 }
             }
             if next == 0 {
-                let used = names.variables.len();
-                variable_room = used + ((variable_room - used) as f64 * share) as usize;
+                let used = part.variables.len();
+                variable_room = used + (room.saturating_sub(used) as f64 * share) as usize;
                 node_room = (node_room as f64 * share) as usize;
             }
             next += 1;
         }
-        for &v in &names.variables {
-            self.slots[v as usize] = NONE;
-        }
     }
 
-    fn admit<const W: usize>(
-        &mut self,
-        node: Node,
-        parent: u16,
-        window: &mut Window<W>,
-        names: &mut Names,
-    ) {
-        let mut context = [0; W];
-        for &v in &self.contexts[node as usize] {
-            let slot = &mut self.slots[v as usize];
-            if *slot == NONE {
-                *slot = names.variables.len() as u32;
-                names.variables.push(v);
+    /// Adds the context of `node` to `variables`.
+    fn name(&mut self, node: Node, variables: &mut Vec<Var>) {
+        let context = &self.contexts[node as usize];
+        self.work += 30 + 4 * context.len() as u64;
+        for &v in context {
+            if self.slots[v as usize] == NONE {
+                self.slots[v as usize] = 0;
+                variables.push(v);
             }
-            insert(&mut context, *slot as usize);
         }
-        self.work += 40 + 5 * self.context(node).len() as u64;
-        window.nodes.push(Local::new(context, parent));
-        names.nodes.push(node);
     }
 
-    fn paste<const W: usize>(&mut self, window: &Window<W>, names: &Names) {
-        for &index in &window.inner {
-            let (local, node) = (&window.nodes[index as usize], names.nodes[index as usize]);
-            self.children[node as usize - self.graph.scopes.len()] =
-                local.children.map(|child| names.nodes[child as usize]);
+    fn forget(&mut self, variables: &mut Vec<Var>, kept: usize) {
+        (variables.drain(kept..)).for_each(|v| self.slots[v as usize] = NONE);
+    }
+
+    /// Anneals a part in a window of `W` words.
+    fn sweep<const W: usize>(
+        &mut self,
+        part: &mut Part,
+        cooling: &Cooling,
+        sweeps: Range<usize>,
+        rng: &mut Rng,
+    ) {
+        let graph = self.graph;
+        part.variables
+            .sort_unstable_by_key(|&v| graph.cards[v as usize]);
+        (part.variables.iter().zip(0..)).for_each(|(&v, bit)| self.slots[v as usize] = bit);
+        let contexts = part.nodes.iter().map(|&node| {
+            let mut set = [0; W];
+            (self.context(node).iter())
+                .for_each(|&v| insert(&mut set, self.slots[v as usize] as usize));
+            set
+        });
+        let describe = |&v: &Var| (fixed(self.weights[v as usize]), graph.roles[v as usize]);
+        let mut window = Window::new(contexts, &part.inner, part.variables.iter().map(describe));
+        self.work += (part.inner.len() * sweeps.len()) as u64 * window.move_work();
+        window.sweep(cooling.temperatures(sweeps), rng);
+        for &index in &part.inner {
+            let (local, node) = (&window.nodes[index as usize], part.nodes[index as usize]);
+            self.children[node as usize - graph.scopes.len()] =
+                local.children.map(|child| part.nodes[child as usize]);
             let context = &mut self.contexts[node as usize];
             context.clear();
-            for (&word, variables) in local.context.iter().zip(names.variables.chunks(64)) {
+            for (&word, variables) in local.context.iter().zip(part.variables.chunks(64)) {
                 context.extend(bits(word).map(|bit| variables[bit]));
             }
         }

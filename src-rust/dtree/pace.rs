@@ -52,7 +52,7 @@ pub(super) struct Pace {
     most_sweeps: usize,
     dense: bool,
     /// In seconds: all trials so far, and one sweep.
-    spent: f64,
+    pub spent: f64,
     sweep_seconds: f64,
     last_gain: f64,
     total_gain: f64,

@@ -105,6 +105,7 @@ pub(super) fn refine(
             best: Some(best.log2_cost),
         });
         let run = best.log2_cost.exp2().min(known_cost) * effort.seconds_per_operation;
+        let run = effort.rival.map_or(run, |rival| run.min(rival(pace.spent)));
         let count = match effort.seconds {
             Some(seconds) => pace.timed_round(seconds - elapsed, workers),
             None if elapsed < MOST_SECONDS => pace.counted_round(run),

@@ -16,13 +16,16 @@ const WORTH_REFINING: f64 = 4e-6;
 /// After this much work, exact fill counts are given up for approximate ones.
 const GREEDY_WORK: u64 = 1_000_000_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Effort<'a> {
     pub seed: u64,
     /// Search for this long. By default, effort is counted in work and follows the best cost.
     pub seconds: Option<f64>,
     /// The predicted running time for each multiply-add of the tree, over all its passes and rows.
     pub seconds_per_operation: f64,
+    /// Given the seconds of search so far, in counted work: the seconds that another way of
+    /// answering would take, or infinity. It is called once a round, on the calling thread.
+    pub rival: Option<&'a (dyn Fn(f64) -> f64 + Sync)>,
     /// The user's own order, taken as it is. Variables that it leaves out follow greedily.
     pub order: Option<&'a [Var]>,
 }

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use fastrand::Rng;
 
 use super::*;
@@ -119,6 +121,20 @@ fn refinement_beats_min_fill_whatever_the_threads() {
     assert_eq!(refined, search(&graph, &effort(2e-8), 3));
     let greedy = search(&graph, &effort(0.0), 1);
     assert!(operations(&graph, &refined) < operations(&graph, &greedy) / 2.0);
+}
+
+#[test]
+fn a_quick_rival_ends_the_search() {
+    let graph = grid(16);
+    let rounds = AtomicUsize::new(0);
+    let rival = |_| {
+        rounds.fetch_add(1, Relaxed);
+        0.0
+    };
+    let mut effort = effort(1.0);
+    effort.rival = Some(&rival);
+    search(&graph, &effort, 1);
+    assert_eq!(rounds.into_inner(), 1);
 }
 
 #[test]

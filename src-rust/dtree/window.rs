@@ -16,9 +16,8 @@ use super::{
     Role, Temperature,
     cooling::{BIT, fixed},
 };
-use crate::order::{bits, with_popcount};
+use crate::order::with_popcount;
 
-const MAX_PLANES: usize = 8;
 const TABLE: usize = 1024;
 
 /// `log2(1 + 2^-gap)` in steps of 1/64 bit.
@@ -32,32 +31,59 @@ pub(super) type Set<const W: usize> = [u64; W];
 pub(super) struct Local<const W: usize> {
     pub context: Set<W>,
     pub children: [u16; 2],
-    pub parent: u16,
+    parent: u16,
     /// Like all sizes here, a base-2 logarithm in fixed point.
     cluster_size: i32,
 }
 
-impl<const W: usize> Local<W> {
-    pub fn new(context: Set<W>, parent: u16) -> Self {
-        Self {
-            context,
-            children: [0; 2],
-            parent,
-            cluster_size: 0,
-        }
-    }
-}
-
 /// Node 0 is the window's root, which never moves.
-#[derive(Default)]
-pub(super) struct Window<const W: usize> {
+pub(super) struct Window<'a, const W: usize> {
     pub nodes: Vec<Local<W>>,
-    /// The nodes whose children are in the window too, the root first.
-    pub inner: Vec<u16>,
-    /// A set's size is the sum over planes of the weight times the variables that it has there.
-    planes: Vec<(Set<W>, i32)>,
+    /// The nodes whose children are in the window too, breadth first. Visits in that order can
+    /// carry a subtree far down in one sweep.
+    inner: &'a [u16],
+    scale: Scale<W>,
     /// The summed and the maximised variables, where the window has both.
     mixed: Option<[Set<W>; 2]>,
+}
+
+/// Weighs sets whose bits are sorted by weight, with one count for each word and each step.
+struct Scale<const W: usize> {
+    /// The weight of each word's first bit.
+    words: [i32; W],
+    /// Where the weight rises within a word: the word, its bits from there on, and the rise.
+    steps: Vec<(usize, u64, i32)>,
+}
+
+impl<const W: usize> Scale<W> {
+    fn new(weights: impl Iterator<Item = i32>) -> Self {
+        let (mut words, mut steps, mut last) = ([0; W], Vec::new(), 0);
+        for (bit, weight) in weights.enumerate() {
+            if bit % 64 == 0 {
+                words[bit / 64] = weight;
+            } else if weight != last {
+                steps.push((bit / 64, u64::MAX << (bit % 64), weight - last));
+            }
+            last = weight;
+        }
+        Self { words, steps }
+    }
+
+    #[inline(always)]
+    fn sizes<const N: usize>(&self, sets: [Set<W>; N]) -> [i32; N] {
+        let mut sizes = [0; N];
+        for word in 0..W {
+            for set in 0..N {
+                sizes[set] += self.words[word] * sets[set][word].count_ones() as i32;
+            }
+        }
+        for &(word, mask, rise) in &self.steps {
+            for set in 0..N {
+                sizes[set] += rise * (sets[set][word % W] & mask).count_ones() as i32;
+            }
+        }
+        sizes
+    }
 }
 
 #[inline(always)]
@@ -84,56 +110,44 @@ fn log_sum(softplus: &[i16; TABLE], a: i32, b: i32) -> i32 {
     a.max(b) + i32::from(softplus[gap])
 }
 
-impl<const W: usize> Window<W> {
-    /// Takes the weight and role of each bit. Few distinct weights get a plane each; more are
-    /// rounded, and get a plane for each binary digit.
-    pub fn weigh(&mut self, variables: impl Iterator<Item = (i32, Role)> + Clone) {
-        self.planes.clear();
+impl<'a, const W: usize> Window<'a, W> {
+    /// The children of `inner[k]` are the nodes `2 k + 1` and `2 k + 2`. `variables` gives the
+    /// weight and role of each bit, by ascending weight.
+    pub fn new(
+        contexts: impl Iterator<Item = Set<W>>,
+        inner: &'a [u16],
+        variables: impl Iterator<Item = (i32, Role)> + Clone,
+    ) -> Self {
+        let local = |context| Local {
+            context,
+            children: [0; 2],
+            parent: 0,
+            cluster_size: 0,
+        };
+        let mut nodes: Vec<Local<W>> = contexts.map(local).collect();
+        for (&parent, k) in inner.iter().zip(0..) {
+            let children = [2 * k + 1, 2 * k + 2];
+            nodes[parent as usize].children = children;
+            children
+                .iter()
+                .for_each(|&child| nodes[child as usize].parent = parent);
+        }
         let mut roles = [[0; W]; 3];
-        for (bit, (weight, role)) in variables.clone().enumerate() {
+        for (bit, (_, role)) in variables.clone().enumerate() {
             insert(&mut roles[role as usize], bit);
-            if weight > 0 && self.planes.len() <= MAX_PLANES {
-                let plane = self.planes.iter().position(|plane| plane.1 == weight);
-                let plane = plane.unwrap_or_else(|| {
-                    self.planes.push(([0; W], weight));
-                    self.planes.len() - 1
-                });
-                insert(&mut self.planes[plane].0, bit);
-            }
         }
         let [sums, maxes, _] = roles;
-        self.mixed = (sums != [0; W] && maxes != [0; W]).then_some([sums, maxes]);
-        if self.planes.len() > MAX_PLANES {
-            let heaviest = variables.clone().map(|entry| entry.0).max().unwrap_or(0);
-            let unit = heaviest / ((1 << MAX_PLANES) - 1) + 1;
-            self.planes.clear();
-            (self.planes).extend((0..MAX_PLANES).map(|digit| ([0; W], unit << digit)));
-            for (bit, (weight, _)) in variables.enumerate() {
-                for digit in bits(((weight + unit / 2) / unit) as u64) {
-                    insert(&mut self.planes[digit].0, bit);
-                }
-            }
+        Self {
+            nodes,
+            inner,
+            scale: Scale::new(variables.map(|(weight, _)| weight)),
+            mixed: (sums != [0; W] && maxes != [0; W]).then_some([sums, maxes]),
         }
-    }
-
-    #[inline(always)]
-    fn sizes<const N: usize>(&self, sets: [Set<W>; N]) -> [i32; N] {
-        let mut sizes = [0; N];
-        for (plane, weight) in &self.planes {
-            for set in 0..N {
-                let mut count = 0;
-                for word in 0..W {
-                    count += (sets[set][word] & plane[word]).count_ones();
-                }
-                sizes[set] += weight * count as i32;
-            }
-        }
-        sizes
     }
 
     /// The time of one move, in nanoseconds, about.
     pub fn move_work(&self) -> u64 {
-        21 + (W * self.planes.len()) as u64 * 3 / 4
+        16 + 2 * W as u64 + self.scale.steps.len() as u64
     }
 
     /// Proposes a move at every inner node, once for each temperature.
@@ -141,11 +155,10 @@ impl<const W: usize> Window<W> {
         with_popcount(
             #[inline(always)]
             || {
-                for position in 0..self.inner.len() {
-                    let i = self.inner[position] as usize;
+                for i in self.inner.iter().map(|&i| i as usize) {
                     let [a, b] = self.nodes[i].children.map(usize::from);
                     let cluster = union(self.nodes[a].context, &self.nodes[b].context);
-                    [self.nodes[i].cluster_size] = self.sizes([cluster]);
+                    [self.nodes[i].cluster_size] = self.scale.sizes([cluster]);
                 }
                 let mut local_rng = rng.fork();
                 for temperature in temperatures {
@@ -158,15 +171,16 @@ impl<const W: usize> Window<W> {
     #[inline(always)]
     fn sweep_once(&mut self, temperature: Temperature, rng: &mut Rng) {
         let softplus = &*SOFTPLUS;
-        for position in 1..self.inner.len() {
+        let nodes = &mut self.nodes[..];
+        for &i in &self.inner[1..] {
             let random = rng.u64(..) as usize;
-            let (i, side) = (self.inner[position] as usize, random & 1);
-            let inner = &self.nodes[i];
+            let (i, side) = (i as usize, random & 1);
+            let inner = &nodes[i];
             let (p, a, b) = (inner.parent, inner.children[side ^ 1], inner.children[side]);
-            let parent = &self.nodes[p as usize];
+            let parent = &nodes[p as usize];
             let other_side = usize::from(parent.children[0] as usize == i);
             let c = parent.children[other_side];
-            let of = |node: u16| &self.nodes[node as usize].context;
+            let of = |node: u16| &nodes[node as usize].context;
             let cluster = union(*of(a), of(c));
             let mut context = meet(union(parent.context, of(b)), &cluster);
             if let Some([sums, maxes]) = &self.mixed {
@@ -178,19 +192,19 @@ impl<const W: usize> Window<W> {
                     context = union(context, &meet(cluster, maxes));
                 }
             }
-            let [inner_size, parent_size] = self.sizes([cluster, union(context, of(b))]);
+            let [inner_size, parent_size] = self.scale.sizes([cluster, union(context, of(b))]);
             let rise = log_sum(softplus, inner_size, parent_size)
                 - log_sum(softplus, inner.cluster_size, parent.cluster_size);
             if !temperature.accepts_rise(rise, random >> 1) {
                 continue;
             }
-            let inner = &mut self.nodes[i];
+            let inner = &mut nodes[i];
             (inner.context, inner.children[side]) = (context, c);
             inner.cluster_size = inner_size;
-            let parent = &mut self.nodes[p as usize];
+            let parent = &mut nodes[p as usize];
             (parent.children[other_side], parent.cluster_size) = (b, parent_size);
-            self.nodes[b as usize].parent = p;
-            self.nodes[c as usize].parent = i as u16;
+            nodes[b as usize].parent = p;
+            nodes[c as usize].parent = i as u16;
         }
     }
 }

@@ -216,6 +216,7 @@ impl<'a> Planner<'a> {
             seconds,
             seconds_per_operation: passes * SECONDS_PER_OPERATION,
             order: self.order.as_deref(),
+            rival: None,
         }
     }
 
