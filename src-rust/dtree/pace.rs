@@ -12,6 +12,10 @@ const MOST_WORK: [f64; 2] = [20.0, 3.0];
 /// and more off a large pedigree, but few off a model with many factors to a variable.
 const HOPELESS_SECONDS: [f64; 2] = [1e45, 1e10];
 const DENSE: usize = 3;
+/// A model that has not melted in this many sweeps has only a few bits left to give, so a much
+/// shorter run is out of reach.
+const SET_SWEEPS: f64 = 4000.0;
+const SET_HOPELESS_SECONDS: f64 = 1e6;
 /// A trial this long is worth a thread.
 const PARALLEL_SECONDS: f64 = 4e-3;
 /// Longer annealing runs gain less than more runs do.
@@ -98,7 +102,9 @@ impl Pace {
     /// Likewise, for a tree that would take `run` seconds. This may not look at the threads, so a
     /// long round has two trials, and more once they are cheap beside the run.
     pub fn counted_round(&mut self, run: f64) -> Option<usize> {
-        let hopeless = run > HOPELESS_SECONDS[usize::from(self.dense)];
+        let has_set = self.total_gain < MELTABLE && self.spent > SET_SWEEPS * self.sweep_seconds;
+        let hopeless = run > HOPELESS_SECONDS[usize::from(self.dense)]
+            || has_set && run > SET_HOPELESS_SECONDS;
         let worth = SHARE[usize::from(self.idle_rounds >= 2)] * run;
         let left = worth.min(MOST_WORK[usize::from(hopeless)]) - self.spent;
         let at_full_length = self.sweeps == self.most_sweeps;

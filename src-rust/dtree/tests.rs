@@ -138,6 +138,21 @@ fn a_quick_rival_ends_the_search() {
 }
 
 #[test]
+fn a_hopeless_model_gets_a_short_search_unless_it_melts() {
+    let seconds_spent = |run: f64, first_gain: f64| {
+        let (mut pace, mut gain) = (pace::Pace::new(&grid(40), 1e-3), first_gain);
+        while let Some(count) = pace.counted_round(run) {
+            let seconds = (count * pace.sweeps) as f64 * 1e-4;
+            pace.record(count, seconds, std::mem::take(&mut gain));
+        }
+        pace.spent
+    };
+    assert!(seconds_spent(1e7, 5.0) < 3.1);
+    assert!(seconds_spent(1e7, 30.0) > 15.0);
+    assert!(seconds_spent(1e4, 5.0) > 15.0);
+}
+
+#[test]
 fn a_forest_never_understates_its_cost() {
     let mut rng = Rng::with_seed(3);
     for case in 0..200 {

@@ -72,9 +72,9 @@ impl<const W: usize> Scale<W> {
     #[inline(always)]
     fn sizes<const N: usize>(&self, sets: [Set<W>; N]) -> [i32; N] {
         let mut sizes = [0; N];
-        for word in 0..W {
+        for (word, weight) in self.words.iter().enumerate() {
             for set in 0..N {
-                sizes[set] += self.words[word] * sets[set][word].count_ones() as i32;
+                sizes[set] += weight * sets[set][word].count_ones() as i32;
             }
         }
         for &(word, mask, rise) in &self.steps {
