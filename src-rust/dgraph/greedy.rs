@@ -1,38 +1,33 @@
 //! Greedy cache allocation: the paper's Algorithm 4, with incremental updates.
 
-use std::collections::BinaryHeap;
-
-use super::{Allocation, Dgraph, Tally};
+use super::{Allocation, Dgraph, Tally, ranking::Ranking};
 use crate::{Result, dtree::Node, jagged::Jagged, runtime::Control};
 
 /// Caches the node of highest score that still fits in `entries`, until none does.
 ///
-/// A new cache can only lower other scores. So a score, and the counts behind it, are brought up
-/// to date when it reaches the top of the queue, and not before.
+/// A new cache can only lower other scores. So the counts behind a score are brought up to date
+/// when it ranks first, and not before. The scores of all the nodes that this recounts fall with it.
 pub fn greedy(dgraph: &Dgraph, entries: f64, control: &Control) -> Result<Allocation> {
     let mut tally = Tally::new(dgraph, vec![0.0; dgraph.nodes()]);
-    // Ties fall at random: taken in order, those along a chain would cost quadratic time.
-    let mut rng = fastrand::Rng::with_seed(0);
-    let entry = |node: usize| (tally.score(node).rank(), rng.u32(..), node as Node);
-    let mut queue: BinaryHeap<_> = dgraph.useful_caches().map(entry).collect();
+    let scores = dgraph.useful_caches().map(|node| (node, tally.score(node)));
+    let mut ranking = Ranking::new(dgraph.nodes(), scores);
     let mut calls = Stale::new(&dgraph.parents, &dgraph.children, Tally::recount_calls);
     let mut cpc = Stale::new(&dgraph.children, &dgraph.parents, Tally::recount_cpc);
     let (mut room, mut all_fit) = (entries, true);
-    while let Some((rank, tie, index)) = queue.pop() {
-        let node = index as usize;
+    while let Some(node) = ranking.best() {
+        control.check()?;
         let size = dgraph.context_sizes[node].value();
         if size > room {
             all_fit = false;
+            ranking.remove(node);
             continue;
         }
-        calls.refresh(node, &mut tally);
-        cpc.refresh(node, &mut tally);
-        let current = tally.score(node).rank();
-        if current < rank {
-            queue.push((current, tie, index));
+        calls.refresh(node, &mut tally, &mut ranking);
+        cpc.refresh(node, &mut tally, &mut ranking);
+        if ranking.best() != Some(node) {
             continue;
         }
-        control.check()?;
+        ranking.remove(node);
         // An unbounded budget stays so, even after a cache too large for a float.
         room -= size.min(f64::MAX);
         tally.factors[node] = 1.0;
@@ -85,7 +80,7 @@ impl<'a> Stale<'a> {
         }
     }
 
-    fn refresh(&mut self, node: usize, tally: &mut Tally<'a>) {
+    fn refresh(&mut self, node: usize, tally: &mut Tally<'a>, ranking: &mut Ranking) {
         if self.is_stale[node] {
             self.pending.push(node);
         }
@@ -97,6 +92,7 @@ impl<'a> Stale<'a> {
                 Some(&source) => self.pending.push(source as usize),
                 None => {
                     (self.recount)(tally, node);
+                    ranking.lower(node, || tally.score(node));
                     self.is_stale[node] = false;
                     self.pending.pop();
                 }

@@ -9,6 +9,7 @@ mod calls;
 mod graph;
 mod greedy;
 mod orient;
+mod ranking;
 mod scalar;
 mod source;
 

@@ -67,9 +67,10 @@ impl Count {
         self.mantissa * RADIX.powi(self.exponent)
     }
 
-    /// An integer that orders counts by their exponent and the leading 31 bits of their mantissa.
-    pub fn rank(self) -> (i32, u64) {
-        (self.exponent, self.mantissa.to_bits() >> 21)
+    /// A positive integer of 75 bits, which orders counts by their leading 32 bits.
+    pub fn rank(self) -> u128 {
+        u128::from(self.exponent.abs_diff(i32::MIN)) << 43
+            | u128::from(self.mantissa.to_bits() >> 21)
     }
 
     pub fn total_cmp(&self, other: &Self) -> Ordering {
