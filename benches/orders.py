@@ -17,6 +17,7 @@ from multiprocessing import get_context
 import networkx as nx
 import rcinfer as rc
 from harness import CORPUS, ROOT, Figure, Problem, problems
+from rcinfer.generators import grid, pedigree, random_graph
 
 sys.path.append(str(ROOT / "tests"))
 from order_checks import primal_graph, width
@@ -67,6 +68,16 @@ GRAPHS = {
     "he150": 229,
     "he160": 1582,
 }
+# No constant of the search was chosen on these.
+GENERATED = {
+    "pedigree": lambda: pedigree(8, 30, 6, seed=71),
+    "long_pedigree": lambda: pedigree(4, 14, 30, seed=73),
+    "grid": lambda: (grid(18, 23),),
+    "small_random": lambda: (random_graph(60, 130, seed=2),),
+    "random": lambda: (random_graph(400, 1200, seed=4),),
+    "geometric": lambda: (nx.random_geometric_graph(600, 0.08, seed=5),),
+    "cube": lambda: (nx.grid_graph([7, 7, 9]),),
+}
 SECONDS = 10
 MEAN_SECONDS = 0.2
 CVO = {"heuristic": "min-fill", "pool": 8, "exponent": 0.5, "early_termination": False}
@@ -80,6 +91,8 @@ def selected(names, options):
 @cache
 def source(name):
     """What `find_order` takes."""
+    if name in GENERATED:
+        return GENERATED[name]()
     if name.startswith(("he", "ex")):
         return (rc.load_graph(CORPUS / "graphs" / f"{name}.gr.gz"),)
     problem = Problem(name)
@@ -209,7 +222,7 @@ def portfolio_members(options):
         ("width", ["he020", "he030", "he090", "he130", "he140"]),
         ("cost", []),
     ):
-        names = selected([*MODELS, *graphs], options)
+        names = selected([*MODELS, *GENERATED, *graphs], options)
         for left_out in ("nothing", *MEMBERS) if names else ():
             members = [member for member in MEMBERS if member != left_out]
             yield mean_result(f"without {left_out}", names, objective, options, members=members)

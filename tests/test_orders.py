@@ -186,6 +186,7 @@ def test_ctrl_c_returns_the_best_so_far_and_other_exceptions_pass():
         ({"objective": "size"}, "objective is one of cost, width"),
         ({"method": "fast"}, "method is one of auto, igvo"),
         ({"heuristic": "best"}, "min-fill, min-degree, min-complexity"),
+        ({"exponent": "high"}, "exponent is a number"),
         ({"members": ["luck"]}, "a member is one of"),
         ({"members": "repair"}, "list of names"),
         ({"time": -1}, "time is a number"),

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rcinfer import _native
 from rcinfer._engine import _count
 from rcinfer._optional import require
+from rcinfer.dtree import _amount
 from rcinfer.errors import ArgumentError
-from rcinfer.ordering import checked_seconds
 
 # opt_einsum takes any other object for a finished path.
 PathOptimizer = object if TYPE_CHECKING else require("opt_einsum.paths", "einsum").PathOptimizer
@@ -32,7 +32,7 @@ class EinsumOptimizer(PathOptimizer):  # type: ignore[misc, valid-type]
     def __init__(
         self, *, time: float | None = None, threads: int | None = None, seed: int = 0
     ) -> None:
-        self.time = checked_seconds(time)
+        self.time = None if time is None else _amount(time, "time")
         self.threads = None if threads is None else _count(threads, "threads", least=1)
         self.seed = _count(seed, "seed")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Real
@@ -12,6 +11,7 @@ from rcinfer._engine import _count
 from rcinfer._evidence import Evidence
 from rcinfer._progress import Progress, ProgressOption, Tracker
 from rcinfer._text import duration
+from rcinfer.dtree import _amount
 from rcinfer.errors import ArgumentError
 from rcinfer.graphs import Graph, as_graph
 
@@ -141,11 +141,13 @@ def find_order(
     graph = as_graph(model_or_graph, evidence)
     igvo = dict(zip(IGVO_DEFAULTS, (heuristic, pool, exponent, early_termination), strict=True))
     igvo = {name: value for name, value in igvo.items() if value is not None}
+    if time is None and iterations is None:
+        time = DEFAULT_SECONDS
     options: dict[str, Any] = {
         "objective": objective,
         "method": "igvo" if igvo and method == "auto" else method,
         "members": None if members is None else list(members),
-        "time": checked_seconds(DEFAULT_SECONDS if time is None and iterations is None else time),
+        "time": None if time is None else _amount(time, "time"),
         "iterations": None if iterations is None else _count(iterations, "iterations"),
         "threads": None if threads is None else _count(threads, "threads", least=1),
         "seed": _count(seed, "seed") if seed else 0,
@@ -158,7 +160,9 @@ def find_order(
         raise ArgumentError("members is a list of names, and needs method='auto'")
     if pool is not None:
         igvo["pool"] = _count(pool, "pool", least=1)
-    if exponent is not None and not abs(exponent) <= _MOST_EXPONENT:
+    if exponent is not None and not (
+        isinstance(exponent, Real) and abs(exponent) <= _MOST_EXPONENT
+    ):
         raise ArgumentError(f"exponent is a number within ±{_MOST_EXPONENT}, not {exponent!r}")
     if client is not None:
         from rcinfer._cluster import best_order
@@ -174,12 +178,6 @@ def find_order(
     order, width, log2_cost, lower_bound, done, history = found
     names, steps = [graph.vertices[v] for v in order], [Improvement(*step) for step in history]
     return Ordering(names, width, log2_cost, lower_bound, done, steps, stop is not None, graph)
-
-
-def checked_seconds(time: float | None) -> float | None:
-    if time is not None and (not isinstance(time, Real) or math.isnan(time) or time < 0):
-        raise ArgumentError(f"time is a number of seconds, 0 or more, not {time!r}")
-    return time
 
 
 class _WidthProgress(Progress):

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use super::Dgraph;
 use crate::{
     dtree::{Dtree, Hypergraph, Node},
-    jagged::Jagged,
+    order::holders,
 };
 
 /// The marginals that a dgraph's roots must give.
@@ -44,9 +44,7 @@ impl Dgraph {
 /// Few leaves, at least one, among whose scopes every variable is found.
 fn covering_leaves(graph: &Hypergraph) -> Vec<usize> {
     let scopes = &graph.scopes;
-    let pairs =
-        (0..scopes.len()).flat_map(|leaf| scopes[leaf].iter().map(move |&v| (v as usize, leaf)));
-    let holders = Jagged::grouped(graph.cards.len(), pairs);
+    let holders = holders(graph.cards.len(), scopes);
     let mut leaves: Vec<usize> = (0..scopes.len()).collect();
     leaves.sort_by_cached_key(|&leaf| {
         let is_needed = scopes[leaf].iter().any(|&v| holders[v as usize].len() == 1);
