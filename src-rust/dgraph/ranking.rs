@@ -38,7 +38,7 @@ impl Ranking {
         if old != 0 {
             self.set(
                 node,
-                old.min(score().rank() << RANK_SHIFT | old % (1 << RANK_SHIFT)),
+                old.min((score().rank() << RANK_SHIFT) | (old % (1 << RANK_SHIFT))),
             );
         }
     }
