@@ -22,11 +22,8 @@ pub fn pivot(
     // For each node: its own work, and that of the nodes below it which run in its loop.
     let (mut chains, mut total) = (vec![0.0; dtree.nodes()], 0.0);
     for (node, children) in (dtree.leaves..).zip(&dtree.children) {
-        let [left, right] = children.map(|child| &contexts[child as usize]);
-        let work = graph.size(
-            left.iter()
-                .chain(right.iter().filter(|v| !left.contains(v))),
-        );
+        let cluster = dtree.cluster(graph, contexts, node);
+        let work: f64 = cluster.map(|v| graph.size([&v])).product();
         let inside = children
             .iter()
             .filter(|&&child| fused.depth[child as usize] > 0);

@@ -178,6 +178,15 @@ impl<'a> Case<'a> {
         })
     }
 
+    /// A query with no evidence.
+    pub fn plain(task: &'a Task) -> Self {
+        Self {
+            task,
+            findings: Vec::new(),
+            rows: None,
+        }
+    }
+
     pub fn columns(&self) -> &'a [(Var, &'a [u32])] {
         self.rows.map_or(&[], |rows| rows.columns)
     }

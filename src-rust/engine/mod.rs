@@ -3,9 +3,11 @@
 //! A plan depends on which variables are observed and not on their states, so a repeated query
 //! costs only its run. An engine holds no evidence, and any number of threads may share it.
 
+mod branching;
 mod cache;
 mod groups;
 mod key;
+mod merge;
 mod plan;
 mod planner;
 mod problem;
@@ -138,6 +140,17 @@ impl Engine {
             self.workers.clone(),
             self.budget.clone(),
         )
+    }
+
+    /// An engine on the same model, for one thread's share of a query and of its memory.
+    fn for_one_thread(&self, memory: u64) -> Self {
+        let options = Options {
+            plan_time: None,
+            spill: None,
+            ..self.options.clone()
+        };
+        let (workers, budget) = (Workers::new(Some(1)), Budget::new(Some(memory)));
+        Self::sharing(self.model.clone(), options, workers.into(), budget.into())
     }
 
     /// The model with dense tables that serves a kind of query.

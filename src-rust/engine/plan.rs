@@ -8,7 +8,7 @@ use std::{io::Read, path::Path, sync::Arc};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::key::Key;
+use super::{branching::Branching, key::Key};
 use crate::{
     Error, Result, Var, allocate::Nesting, dtree::Dtree, formats::write_atomically,
     schedule::Program,
@@ -26,7 +26,7 @@ pub(super) struct Recipe {
     pub nesting: Option<Nesting>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Method {
     /// Runs its own program.
     Program,
@@ -38,6 +38,8 @@ pub(super) enum Method {
     Groups,
     /// Plans each row when it comes to it.
     RowByRow,
+    /// Splits a simplified model into cases, and plans each when it comes to it.
+    Branching(Branching),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,7 +112,10 @@ impl Plan {
 
     /// Whether it holds for any evidence values.
     pub(super) fn is_general(&self) -> bool {
-        !matches!(self.method, Method::Special | Method::RowByRow)
+        !matches!(
+            self.method,
+            Method::Special | Method::RowByRow | Method::Branching(_)
+        )
     }
 
     /// Instructions and tree nodes, as a measure of the memory that the plan takes.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Var;
+use crate::{Error, Result, Var};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -99,4 +99,17 @@ pub struct Answer {
     pub values: Vec<f64>,
     pub states: Vec<u32>,
     pub log_weights: Vec<f64>,
+}
+
+impl Answer {
+    /// The outcome of a query without rows whose evidence is impossible.
+    pub(super) fn impossible(task: &Task) -> Result<Self> {
+        if *task != Task::Evidence {
+            return Err(Error::Impossible { row: None });
+        }
+        Ok(Self {
+            log_evidence: vec![f64::NEG_INFINITY],
+            ..Self::default()
+        })
+    }
 }

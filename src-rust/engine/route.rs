@@ -27,8 +27,10 @@ pub enum Look<'a> {
     Special(Arc<Special>),
     /// It is better taken apart, into groups of variables or into rows.
     Planned(Arc<Plan>),
-    /// Plan it as it is, with the planner that has looked at it, if any.
-    Whole(Option<Box<Planner<'a>>>),
+    /// Plan it as it is. Simplified, it may still be worth branching.
+    Whole(Box<Planner<'a>>, Option<Box<Special>>),
+    /// There was no need to look.
+    Settled,
 }
 
 impl Engine {
@@ -42,22 +44,24 @@ impl Engine {
             return Ok(Look::Special(special));
         }
         if matches!(case.task, Task::TopK(_)) || self.cache.hint(key).is_some() {
-            return Ok(Look::Whole(None));
+            return Ok(Look::Settled);
         }
         let planner = Planner::new(self, key, &self.budget, control)?;
-        let look = if case.rows.is_some() {
-            self.plan_row_by_row(case, key, &planner, control)?
-                .map(|plan| Look::Planned(plan.into()))
-        } else if let Some(groups) = self.find_groups(key, &planner, control)? {
+        if case.rows.is_some() {
+            if let Some(plan) = self.plan_row_by_row(case, key, &planner, control)? {
+                return Ok(Look::Planned(plan.into()));
+            }
+            return Ok(Look::Whole(planner.into(), None));
+        }
+        if let Some(groups) = self.find_groups(key, &planner, control)? {
             let groups = groups.into_iter().map(|group| (group, None));
-            Some(Look::Planned(
-                self.plan_groups(key, groups, &self.budget, control)?.into(),
-            ))
-        } else {
-            self.specialise(case, key, &planner, control)?
-                .map(Look::Special)
-        };
-        Ok(look.unwrap_or_else(|| Look::Whole(Some(Box::new(planner)))))
+            let plan = self.plan_groups(key, groups, &self.budget, control)?;
+            return Ok(Look::Planned(plan.into()));
+        }
+        Ok(match self.specialise(case, key, &planner, control)? {
+            Some(special) if special.pays => Look::Special(self.adopt(special)),
+            special => Look::Whole(planner.into(), special.map(Box::new)),
+        })
     }
 
     pub(super) fn route(&self, case: &Case, control: &Control) -> Result<Route> {
@@ -71,31 +75,34 @@ impl Engine {
         if let Some(plan) = self.cache.get(&key) {
             return plain(plan);
         }
-        match self.first_look(case, &key, control)? {
-            Look::Whole(Some(planner)) => plain(self.cache.insert(Arc::new(planner.plan(None)?))),
-            Look::Whole(None) => plain(self.plan_for(&key, control)?),
-            Look::Planned(plan) if plan.is_general() => plain(self.cache.insert(plan)),
-            Look::Planned(plan) => plain(plan),
-            Look::Special(special) => {
-                let Some(smaller) = &special.smaller else {
-                    return plain(Arc::new(self.describe(&key, None)));
-                };
-                let part = smaller.engine.plan_for(&smaller.key, control)?;
-                let plan = Arc::new(self.describe(&key, Some((&smaller.reduction, &part))));
-                Ok(Route {
-                    plan,
-                    reduced: Some((smaller.reduction.clone(), smaller.engine.clone())),
-                })
+        let special = match self.first_look(case, &key, control)? {
+            Look::Settled => {
+                let hint = self.cache.hint(&key);
+                let plan = self.make_plan(&key, &self.budget, hint.as_deref(), control)?;
+                return plain(self.cache.insert(plan.into()));
             }
-        }
-    }
-
-    fn plan_for(&self, key: &Key, control: &Control) -> Result<Arc<Plan>> {
-        if let Some(plan) = self.cache.get(key) {
-            return Ok(plan);
-        }
-        let plan = self.make_plan(key, &self.budget, self.cache.hint(key).as_deref(), control)?;
-        Ok(self.cache.insert(Arc::new(plan)))
+            Look::Planned(plan) if plan.is_general() => return plain(self.cache.insert(plan)),
+            Look::Planned(plan) => return plain(plan),
+            Look::Whole(planner, special) => {
+                let smaller = special.as_ref().and_then(|special| special.smaller.clone());
+                let plan = Arc::new(planner.plan_or_branch(smaller.as_ref())?);
+                let Some((special, smaller)) = special.zip(smaller).filter(|_| !plan.is_general())
+                else {
+                    return plain(self.cache.insert(plan));
+                };
+                smaller.engine.cache.insert(plan);
+                self.adopt(*special)
+            }
+            Look::Special(special) => special,
+        };
+        let Some(smaller) = &special.smaller else {
+            return plain(Arc::new(self.describe(&key, None)));
+        };
+        let part = smaller.plan(control)?;
+        Ok(Route {
+            plan: Arc::new(self.describe(&key, Some((&smaller.reduction, &part)))),
+            reduced: Some((smaller.reduction.clone(), smaller.engine.clone())),
+        })
     }
 
     /// `hint` is a plan for the same structure, which spares the search.
@@ -136,16 +143,14 @@ impl Engine {
         }
         let _lease = self.budget.lease(plan.peak_bytes, control)?;
         match (plan.method, &route.reduced) {
-            (Method::Program, _) => self.execute(plan, case, checkpoint, control),
+            (Method::Program | Method::Branching(_), _) => {
+                self.execute(plan, case, checkpoint, control)
+            }
             (Method::TopK, _) => self.top_k(plan, case, control),
             (Method::Groups, _) => self.in_groups(plan, case, control),
             (Method::RowByRow, _) => self.row_by_row(plan, case, control),
             (Method::Special, Some((reduction, engine))) => {
-                let reduced = Case {
-                    task: &reduction.task,
-                    findings: Vec::new(),
-                    rows: None,
-                };
+                let reduced = Case::plain(&reduction.task);
                 let answer = engine.execute(&plan.parts[0], &reduced, checkpoint, control)?;
                 let mut answer = reduction.restore(answer, control)?;
                 if let Task::Sample { count, .. } = case.task {
@@ -154,11 +159,7 @@ impl Engine {
                 }
                 Ok(answer)
             }
-            (Method::Special, None) if *case.task == Task::Evidence => Ok(Answer {
-                log_evidence: vec![f64::NEG_INFINITY],
-                ..Answer::default()
-            }),
-            (Method::Special, None) => Err(Error::Impossible { row: None }),
+            (Method::Special, None) => Answer::impossible(case.task),
         }
     }
 }

@@ -3,10 +3,8 @@
 //! A column with empty cells stays a variable of the shared plan, and so takes nothing off its
 //! width. On a wide model, each row's own evidence saves far more than planning it costs.
 
-use std::sync::Arc;
-
 use super::{
-    Answer, Engine, Finding, MISSING, Options, Plan, Query, Task,
+    Answer, Engine, Finding, MISSING, Plan, Query, Task,
     key::{Case, Key, Observation},
     plan::Method,
     planner::Planner,
@@ -101,15 +99,8 @@ impl Engine {
     pub(super) fn row_by_row(&self, plan: &Plan, case: &Case, control: &Control) -> Result<Answer> {
         let (count, values) = (plan.runs, values(&self.model, &plan.key) as usize);
         let answer = RowAnswer::new(case.task, count, values)?;
-        let memory = Some(plan.scratch_bytes / plan.copies as u64);
-        let options = Options {
-            memory,
-            threads: Some(1),
-            plan_time: None,
-            ..self.options.clone()
-        };
         let sums = self.workers.lanes(plan.copies, control, |copy| {
-            let engine = Engine::new(Arc::clone(&self.model), options.clone())?;
+            let engine = self.for_one_thread(plan.scratch_bytes / plan.copies as u64);
             let mut sums = try_filled(
                 if *case.task == Task::Families {
                     values

@@ -1,6 +1,6 @@
 //! Runs a plan on a case, and puts its answer together.
 
-use super::{Answer, Engine, Finding, Plan, Task, key::Case, rows::copy_rows};
+use super::{Answer, Engine, Finding, Plan, Task, key::Case, plan::Method, rows::copy_rows};
 use crate::{
     Error, Result, Var,
     evaluate::{Checkpoint, Job, Spill, Workspace, try_filled},
@@ -107,6 +107,9 @@ impl Engine {
         checkpoint: Option<&Checkpoint>,
         control: &Control,
     ) -> Result<Answer> {
+        if let Method::Branching(branching) = plan.method {
+            return self.branching((plan, branching), case.task, control);
+        }
         let turn = Turn {
             checkpoint,
             ..Turn::new(&case.findings)
@@ -123,8 +126,8 @@ impl Engine {
     fn once(&self, runner: &Runner, case: &Case, turn: Turn) -> Result<Answer> {
         let mut workspace = runner.workspace()?;
         runner.run(&mut workspace, turn)?;
-        if *case.task != Task::Evidence && workspace.log_weights[0] == f64::NEG_INFINITY {
-            return Err(Error::Impossible { row: None });
+        if workspace.log_weights[0] == f64::NEG_INFINITY {
+            return Answer::impossible(case.task);
         }
         if let Task::Map(variables) = case.task {
             let states = variables

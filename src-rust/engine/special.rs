@@ -7,20 +7,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
     Engine, Finding, Plan, Task,
-    key::{Case, Key},
+    key::{Ask, Case, Key},
     plan::Method,
     planner::Planner,
     problem::values,
 };
 use crate::{
     Result, Var,
+    model::Model,
     runtime::Control,
     schedule::SECONDS_PER_OPERATION,
-    simplify::{Reduction, Simplified, simplify},
+    simplify::{self, Reduction, simplify},
 };
 
-const SECONDS_PER_FACTOR: f64 = 5e-6;
-const SECONDS_PER_ENTRY: f64 = 1e-7;
 /// How many times the general plan's greedy cost must exceed that of simplifying.
 const WORTH_TRYING: f64 = 4.0;
 /// With evidence, reuse is at stake: the general plan must be this slow, and this much slower.
@@ -38,8 +37,11 @@ pub struct Special {
     findings: Vec<(Var, Finding)>,
     /// `None` if the evidence is impossible.
     pub smaller: Option<Smaller>,
+    /// Whether it is worth a plan of its own as it stands, without branching.
+    pub pays: bool,
 }
 
+#[derive(Clone)]
 pub struct Smaller {
     pub reduction: Arc<Reduction>,
     /// An engine on the reduced model, and the key of the query on it.
@@ -99,124 +101,104 @@ impl Engine {
         }
     }
 
-    /// Simplifies the query if its greedy tree says that this may pay, and keeps the
-    /// result if it does.
+    /// `reserved` is the bytes that restoring its answer takes.
+    pub(super) fn smaller(&self, reduction: Reduction, reserved: u64) -> Smaller {
+        Smaller {
+            key: Key {
+                reserved,
+                ..Case::plain(&reduction.task).key()
+            },
+            engine: Arc::new(self.sibling(Arc::new(reduction.model.clone()))),
+            reduction: Arc::new(reduction),
+        }
+    }
+
+    /// Simplifies the query if its greedy tree says that this may pay.
     pub(super) fn specialise(
         &self,
         case: &Case,
         key: &Key,
         planner: &Planner,
         control: &Control,
-    ) -> Result<Option<Arc<Special>>> {
-        let (model, seconds) = (
-            self.dense_model(key)?,
-            planner.greedy_work()? * SECONDS_PER_OPERATION,
-        );
-        let has_evidence = !case.findings.is_empty();
-        let per_factor = SECONDS_PER_FACTOR * model.factors().len() as f64;
-        let least_seconds = if has_evidence {
-            SLOW_SECONDS
-        } else {
-            WORTH_TRYING * per_factor
-        };
-        if seconds < least_seconds || self.options.order.is_some() {
-            return Ok(None);
-        }
-        let entries: usize = model
-            .factors()
-            .iter()
-            .filter_map(|factor| factor.table())
-            .map(<[f64]>::len)
-            .sum();
-        let (cost, results) = (
-            per_factor + SECONDS_PER_ENTRY * entries as f64,
-            values(model, key),
-        );
-        if seconds < WORTH_TRYING * cost
-            || matches!(case.task, Task::Joint(_)) && results > MOST_JOINT_ENTRIES
+    ) -> Result<Option<Special>> {
+        let (model, work) = (self.dense_model(key)?, planner.greedy_work()?);
+        let (seconds, has_evidence) = (work * SECONDS_PER_OPERATION, !case.findings.is_empty());
+        if has_evidence && seconds < SLOW_SECONDS
+            || seconds < WORTH_TRYING * simplify::seconds(model)
+            || self.options.order.is_some()
+            || matches!(case.task, Task::Joint(_)) && values(model, key) > MOST_JOINT_ENTRIES
         {
             return Ok(None);
         }
-        let findings: Vec<_> = case
-            .findings
-            .iter()
-            .map(|&(v, finding)| (v, finding.clone()))
-            .collect();
-        let task = case.task;
-        let smaller = match simplify(model, &findings, task, control)? {
-            None => return Ok(None),
-            Some(Simplified::Impossible) => None,
-            Some(Simplified::Smaller(reduction)) => {
-                let variables = model.cards().len() as f64;
-                let states: f64 = model.cards().iter().map(|&card| f64::from(card)).sum();
-                let reserved = match task {
-                    Task::Evidence => 0.0,
-                    _ => {
-                        40.0 * results
-                            + variables * (64.0 + 4.0 * key.count() as f64)
-                            + 8.0 * states
-                    }
-                };
-                let reduced = Case {
-                    task: &reduction.task,
-                    findings: Vec::new(),
-                    rows: None,
-                };
-                let key = Key {
-                    reserved: reserved as u64,
-                    ..reduced.key()
-                };
-                let engine = self.sibling(Arc::new(reduction.model.clone()));
-                let reduced = Planner::new(&engine, &key, &self.budget, control)?;
-                let gain = planner.greedy_work()? / reduced.greedy_work()?;
-                // Greedy costs are rough, and a model with fewer variables is quicker to search.
-                let open = model.cards().iter().filter(|&&card| card > 1).count();
-                let has_shrunk = 10 * reduction.model.cards().len() < 9 * open;
-                let enough = if has_evidence {
-                    GAIN_OVER_REUSE
-                } else if has_shrunk {
-                    0.25
-                } else {
-                    2.0
-                };
-                if gain < enough {
-                    return Ok(None);
-                }
-                Some(Smaller {
-                    reduction: reduction.into(),
-                    engine: Arc::new(engine),
-                    key,
-                })
-            }
+        let findings = case.findings.iter();
+        let findings: Vec<_> = findings.map(|&(v, found)| (v, found.clone())).collect();
+        let Some(simplified) = simplify(model, &findings, case.task, control)? else {
+            return Ok(None);
         };
-        let special = Special {
+        let reserved = restoring_bytes(model, key);
+        let smaller = simplified
+            .reduction
+            .map(|found| self.smaller(found, reserved));
+        let mut pays = simplified.gained;
+        if let Some(Smaller { engine, key, .. }) = smaller.as_ref().filter(|_| pays) {
+            let gain = work / Planner::new(engine, key, &self.budget, control)?.greedy_work()?;
+            // Greedy costs are rough, and a model with fewer variables is quicker to search.
+            let open = model.cards().iter().filter(|&&card| card > 1).count();
+            let has_shrunk = 10 * engine.model.cards().len() < 9 * open;
+            let enough = match (has_evidence, has_shrunk) {
+                (true, _) => GAIN_OVER_REUSE,
+                (false, true) => 0.25,
+                (false, false) => 2.0,
+            };
+            pays = gain >= enough;
+        }
+        Ok(Some(Special {
             key: key.clone(),
-            task: task.clone(),
+            task: case.task.clone(),
             findings,
             smaller,
-        };
-        if let Some(Smaller {
-            engine, key: own, ..
-        }) = &special.smaller
-        {
-            // Other evidence values, or a stored plan, may have led to the same reduced structure.
-            let earlier = self
-                .specials
-                .all()
-                .into_iter()
-                .filter_map(|special| special.held_plan());
-            let fitting = earlier.chain(
-                self.cache
-                    .offered_for(key)
-                    .and_then(|plan| plan.parts.first().cloned().map(Arc::new)),
-            );
-            for plan in
-                fitting.filter(|plan| plan.key == *own && plan.structure == engine.structure())
-            {
-                engine.cache.offer(&plan);
+            pays,
+        }))
+    }
+
+    /// Remembers a special query, and offers its engine the plans that other evidence values or a
+    /// stored plan have made for the same reduced structure.
+    pub(super) fn adopt(&self, special: Special) -> Arc<Special> {
+        if let Some(Smaller { engine, key, .. }) = &special.smaller {
+            let earlier = self.specials.all().into_iter();
+            let stored = self.cache.offered_for(&special.key);
+            let stored = stored.and_then(|plan| plan.parts.first().cloned().map(Arc::new));
+            for plan in earlier.filter_map(|held| held.held_plan()).chain(stored) {
+                if plan.key == *key && plan.structure == engine.structure() {
+                    engine.cache.offer(&plan);
+                }
             }
         }
-        Ok(Some(self.specials.insert(special)))
+        self.specials.insert(special)
+    }
+}
+
+fn restoring_bytes(model: &Model, key: &Key) -> u64 {
+    if key.ask == Ask::Task(Task::Evidence) {
+        return 0;
+    }
+    let states: f64 = model.cards().iter().map(|&card| f64::from(card)).sum();
+    let by_variable = model.cards().len() as f64 * (64.0 + 4.0 * key.count() as f64);
+    (40.0 * values(model, key) + by_variable + 8.0 * states) as u64
+}
+
+impl Smaller {
+    pub fn plan(&self, control: &Control) -> Result<Arc<Plan>> {
+        let Self { engine, key, .. } = self;
+        if let Some(plan) = engine.cache.get(key) {
+            return Ok(plan);
+        }
+        let planner = Planner::new(engine, key, &engine.budget, control)?;
+        let plan = match engine.cache.hint(key) {
+            Some(hint) => planner.plan(Some(&hint))?,
+            None => planner.plan_or_branch(Some(self))?,
+        };
+        Ok(engine.cache.insert(plan.into()))
     }
 }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::{
     Engine, Plan, Query,
+    branching::Survey,
     key::{Case, Key},
     route::Look,
+    special::Smaller,
 };
 use crate::{
     Error, Result,
@@ -22,25 +24,44 @@ impl Engine {
     ) -> Result<Vec<Arc<Plan>>> {
         let case = Case::new(&self.model, query)?;
         let key = case.key();
-        let plans = match self.first_look(&case, &key, control)? {
+        let described =
+            |smaller: &Smaller, plan: &Plan| self.describe(&key, Some((&smaller.reduction, plan)));
+        let (mut plans, smaller) = match self.first_look(&case, &key, control)? {
             Look::Special(special) => match &special.smaller {
                 Some(smaller) => {
                     let reduced = smaller.engine.curve(&smaller.key, points, None, control)?;
-                    reduced
-                        .iter()
-                        .map(|plan| self.describe(&key, Some((&smaller.reduction, plan))))
-                        .collect()
+                    let plans = reduced.iter().map(|plan| described(smaller, plan));
+                    (plans.collect(), Some(smaller.clone()))
                 }
-                None => vec![self.describe(&key, None)],
+                None => (vec![self.describe(&key, None)], None),
             },
             Look::Planned(plan) if plan.is_general() => {
-                self.curve(&key, points, Some(&plan), control)?
+                (self.curve(&key, points, Some(&plan), control)?, None)
             }
-            _ => self.curve(&key, points, None, control)?,
+            Look::Whole(_, Some(special)) => {
+                (self.curve(&key, points, None, control)?, special.smaller)
+            }
+            _ => (self.curve(&key, points, None, control)?, None),
         };
+        if let Some((smaller, ample)) = smaller.as_ref().zip(plans.last())
+            && let Some(survey) = Survey::new(smaller, ample.operations, control)
+            && let Some(branching) = survey.beating(ample.seconds)?
+        {
+            plans.push(described(smaller, &branching));
+        }
+        plans.sort_by(|a, b| {
+            a.peak_bytes
+                .cmp(&b.peak_bytes)
+                .then(a.seconds.total_cmp(&b.seconds))
+        });
+        // A larger budget could run the smaller budget's plan, so it never needs more time or work.
+        plans.dedup_by(|later, kept| {
+            later.seconds >= kept.seconds || later.operations > kept.operations
+        });
         Ok(plans.into_iter().map(Arc::new).collect())
     }
 
+    /// The last plan is the ample one.
     fn curve(
         &self,
         key: &Key,
@@ -65,15 +86,6 @@ impl Engine {
             }
         }
         plans.push(ample);
-        plans.sort_by(|a, b| {
-            a.peak_bytes
-                .cmp(&b.peak_bytes)
-                .then(a.seconds.total_cmp(&b.seconds))
-        });
-        // A larger budget could run the smaller budget's plan, so it never needs more time or work.
-        plans.dedup_by(|later, kept| {
-            later.seconds >= kept.seconds || later.operations > kept.operations
-        });
         Ok(plans)
     }
 }

@@ -28,7 +28,7 @@ pub use restore::Reduction;
 use crate::{
     Result, Var,
     engine::{Finding, Task},
-    model::Model,
+    model::{Factor, Model},
     runtime::Control,
 };
 use problem::Problem;
@@ -38,14 +38,32 @@ const MAX_ROUNDS: usize = 24;
 const WORTH_A_ROUND: f64 = 0.005;
 
 #[derive(Debug)]
-pub enum Simplified {
-    /// The evidence has probability zero.
-    Impossible,
-    Smaller(Box<Reduction>),
+pub struct Simplified {
+    /// `None` if the evidence has probability zero.
+    pub reduction: Option<Reduction>,
+    /// Whether a rule found anything that the planner would not.
+    pub gained: bool,
 }
 
-/// `None` if the task is not served, the model has a noisy family, or no rule found anything that
-/// the planner would not. The evidence and the task must be valid for the model.
+fn entries(model: &Model) -> f64 {
+    let tables = model.factors().iter().filter_map(Factor::table);
+    tables.map(<[f64]>::len).sum::<usize>() as f64
+}
+
+/// Roughly the time that [`simplify`] takes.
+pub fn seconds(model: &Model) -> f64 {
+    5e-6 * model.factors().len() as f64 + 1e-7 * entries(model)
+}
+
+/// No less than the memory of a [`Reduction`] and of an engine on its model.
+pub fn bytes(model: &Model) -> f64 {
+    let states: f64 = model.cards().iter().map(|&card| f64::from(card)).sum();
+    let parts = 2 * model.cards().len() + model.factors().len() + 16;
+    256.0 * parts as f64 + 32.0 * (entries(model) + states)
+}
+
+/// `None` if the task is not served, or the model has a noisy family. The evidence and the task must
+/// be valid for the model.
 pub fn simplify(
     model: &Model,
     evidence: &[(Var, Finding)],
@@ -55,7 +73,7 @@ pub fn simplify(
     let Some(mut problem) = Problem::new(model, evidence, task) else {
         return Ok(None);
     };
-    for _ in 0..MAX_ROUNDS {
+    'rounds: for _ in 0..MAX_ROUNDS {
         let before = problem.size();
         for rule in [
             tidy::tidy,
@@ -64,7 +82,7 @@ pub fn simplify(
             merge::merge,
         ] {
             if problem.is_impossible() {
-                return Ok(Some(Simplified::Impossible));
+                break 'rounds;
             }
             rule(&mut problem, control)?;
         }
@@ -72,10 +90,9 @@ pub fn simplify(
             break;
         }
     }
-    Ok(match problem.is_impossible() {
-        true => Some(Simplified::Impossible),
-        false => problem
-            .gained
-            .then(|| Simplified::Smaller(Box::new(Reduction::new(problem, model, task)))),
-    })
+    let is_possible = !problem.is_impossible();
+    Ok(Some(Simplified {
+        gained: problem.gained || !is_possible,
+        reduction: is_possible.then(|| Reduction::new(problem, model, task)),
+    }))
 }

@@ -24,7 +24,8 @@ pub struct Reduction {
     pub model: Model,
     /// What to ask of `model`.
     pub task: Task,
-    log_constant: f64,
+    /// What the log of its weight lacks.
+    pub log_constant: f64,
     users_task: Task,
     users_cards: Vec<u32>,
     /// The user's variable for each variable of `model`.
@@ -97,17 +98,22 @@ impl Reduction {
                 answer.states = users.iter().map(|&var| states[var as usize]).collect();
             }
             (&Task::Sample { count, seed }, _) => {
-                answer.states = self.assignments(
-                    0..self.origins.len() as Var,
-                    &answer.states,
-                    count,
-                    seed,
-                    control,
-                )?;
+                answer.states = self.samples(&answer.states, count, seed, control)?;
             }
             _ => {}
         }
         Ok(answer)
+    }
+
+    /// The user's variables in `count` samples, from the reduced model's.
+    pub fn samples(
+        &self,
+        states: &[u32],
+        count: usize,
+        seed: u64,
+        control: &Control,
+    ) -> Result<Vec<u32>> {
+        self.assignments(0..self.origins.len() as Var, states, count, seed, control)
     }
 
     fn marginals(&self, users: &[Var], own: &[Var], mut values: &[f64]) -> Vec<f64> {

@@ -170,21 +170,20 @@ fn for_reduced_cases(
         rng.shuffle(&mut vars);
         vars.truncate(rng.usize(..9));
         let (task, possible) = (task(vars), enumerate(&model, &evidence, &[])[0] > 0.0);
-        match simplify(&model, &evidence, &task, &control).unwrap() {
-            Some(Simplified::Smaller(small)) if possible => {
+        let simplified = simplify(&model, &evidence, &task, &control);
+        let Simplified { reduction, gained } = simplified.unwrap().unwrap();
+        match reduction {
+            Some(small) if possible => {
                 Model::markov(small.model.variables().into(), small.model.factors().into())
                     .unwrap();
                 let answer = small
                     .restore(solve(&small.model, &[], &small.task), &control)
                     .unwrap();
                 check(&model, &evidence, &task, answer, seed);
-                reduced += 1;
+                reduced += u64::from(gained);
             }
-            Some(Simplified::Smaller(small)) => {
-                assert_eq!(enumerate(&small.model, &[], &[]), [0.0])
-            }
-            Some(Simplified::Impossible) => assert!(!possible, "seed {seed}"),
-            None => {}
+            Some(small) => assert_eq!(enumerate(&small.model, &[], &[]), [0.0]),
+            None => assert!(!possible, "seed {seed}"),
         }
     }
     assert!(reduced > cases / 3, "only {reduced} cases were reduced");
@@ -246,7 +245,10 @@ fn samples_follow_the_posterior() {
 fn reduce(count: usize, factors: impl IntoIterator<Item = Factor>, task: &Task) -> Reduction {
     let model = Model::unnamed(&vec![2; count], factors.into_iter().collect());
     match simplify(&model, &[], task, &Control::default()).unwrap() {
-        Some(Simplified::Smaller(small)) => *small,
+        Some(Simplified {
+            reduction: Some(small),
+            gained: true,
+        }) => small,
         other => panic!("not reduced: {other:?}"),
     }
 }
@@ -285,7 +287,7 @@ fn a_long_chain_and_a_large_star_collapse() {
 fn a_constant_of_zero_is_impossible() {
     let model = Model::unnamed(&[2], vec![Factor::dense(vec![], [0.0])]);
     let outcome = simplify(&model, &[], &Task::Evidence, &Control::default()).unwrap();
-    assert!(matches!(outcome, Some(Simplified::Impossible)));
+    assert!(outcome.unwrap().reduction.is_none());
 }
 
 #[test]

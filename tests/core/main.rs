@@ -285,6 +285,37 @@ fn a_long_model_is_checkpointed_in_memory_or_on_disk() {
     }
 }
 
+#[test]
+fn branching_keeps_to_its_planned_peak() {
+    let _alone = counting::alone();
+    let model = Arc::new(networks::queens(10));
+    let all: Vec<Var> = (0..10).collect();
+    let tasks = [
+        Task::Evidence,
+        Task::Marginals(all.clone()),
+        Task::Joint(all[..4].to_vec()),
+        Task::Map(all),
+        Task::Sample {
+            count: 5000,
+            seed: 0,
+        },
+    ];
+    for task in tasks {
+        let query = Query {
+            task: &task,
+            evidence: &[],
+            rows: None,
+        };
+        for (memory, threads) in [(AMPLE, 2), (24 << 20, 1)] {
+            let (plan, answer) = measured(&engine(&model, memory, threads), &query);
+            assert!(plan.width < 9, "the whole network is one clique");
+            for log in answer.unwrap().log_evidence {
+                assert_close(&[log], &[724f64.ln()], "the solutions for ten queens");
+            }
+        }
+    }
+}
+
 fn corpus() -> Option<PathBuf> {
     let corpus =
         std::env::var_os("RCINFER_CORPUS").map_or("../shared/corpus".into(), PathBuf::from);

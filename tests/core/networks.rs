@@ -101,3 +101,14 @@ pub fn columns(model: &Model, rows: usize, rng: &mut Rng) -> Vec<(Var, Vec<u32>)
     rng.shuffle(&mut columns);
     columns
 }
+
+/// A variable for each row of a chessboard, whose state is the column of that row's queen.
+pub fn queens(size: u32) -> Model {
+    let pairs = (0..size).flat_map(|row| (0..row).map(move |other| (other, row)));
+    let factors = pairs.map(|(other, row)| {
+        let gaps = (0..size * size).map(|at| (at / size).abs_diff(at % size));
+        let is_safe = gaps.map(|gap| f64::from(gap != 0 && gap != row - other));
+        Factor::dense(vec![other, row], Vec::from_iter(is_safe))
+    });
+    Model::unnamed(&vec![size; size as usize], factors.collect())
+}

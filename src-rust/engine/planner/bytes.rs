@@ -51,7 +51,7 @@ impl Planner<'_> {
         // Even no rows or samples take a run, which tells whether the evidence is possible.
         let runs = count.div_ceil(rows).max(1);
         Ok(Plan {
-            width: tree.width,
+            width: tree.measure.width,
             operations: program.operations * runs as f64,
             peak_bytes: (tables + scratch) as u64,
             scratch_bytes: scratch as u64,

@@ -15,14 +15,16 @@ use std::{
 
 use super::{
     Engine, Plan,
+    branching::Survey,
     key::Key,
     plan::Recipe,
     problem::{Problem, values},
+    special::Smaller,
 };
 use crate::{
     Error, Result, Var,
     allocate::{Nesting, fit, least},
-    dtree::{Dtree, Effort, find_dtree},
+    dtree::{Dtree, Effort, Measure, find_dtree},
     jagged::Jagged,
     runtime::{Budget, Control},
     schedule::{Goal, SECONDS_PER_OPERATION},
@@ -52,10 +54,7 @@ pub struct Planner<'a> {
 struct Tree {
     dtree: Arc<Dtree>,
     contexts: Jagged<Var>,
-    width: usize,
-    /// Multiply-adds of the inward pass, and entries of its largest result, with no conditioning.
-    operations: f64,
-    largest: f64,
+    measure: Measure,
 }
 
 impl Tree {
@@ -93,6 +92,21 @@ impl<'a> Planner<'a> {
     }
 
     pub fn plan(&self, hint: Option<&Plan>) -> Result<Plan> {
+        self.plan_beside(hint, None)
+    }
+
+    /// The query's own plan, or one that branches on its `simplified` form.
+    pub fn plan_or_branch(&self, simplified: Option<&Smaller>) -> Result<Plan> {
+        let work = self.greedy_work()?;
+        let Some(survey) = simplified.and_then(|root| Survey::new(root, work, self.control)) else {
+            return self.plan(None);
+        };
+        let plan = self.plan_beside(None, Some(&survey))?;
+        Ok(survey.beating(plan.seconds)?.unwrap_or(plan))
+    }
+
+    /// Stops early, with an estimate, if the `survey` finds branching quicker.
+    fn plan_beside(&self, hint: Option<&Plan>, survey: Option<&Survey>) -> Result<Plan> {
         let start = Instant::now();
         let leaves = self.problem.leaves.len();
         let recipe = hint
@@ -112,14 +126,16 @@ impl<'a> Planner<'a> {
                 if !has_room || is_given || plan_time.map_or(is_cheap, |seconds| seconds == 0.0) {
                     greedy
                 } else {
-                    &self.search_in(plan_time)?
+                    &self.search_in(plan_time, survey)?
                 }
             }
         };
         let work = self.work(tree);
-        if has_room
-            && work * SECONDS_PER_OPERATION > HOPELESS_SECONDS.max(self.engine.options.time_limit)
-        {
+        let seconds = work * SECONDS_PER_OPERATION;
+        let is_beaten = survey
+            .map_or(Ok(None), |survey| survey.beating(seconds))?
+            .is_some();
+        if is_beaten || has_room && seconds > HOPELESS_SECONDS.max(self.engine.options.time_limit) {
             return Ok(self.estimate(tree, work));
         }
         let threads = if work >= THREADED_WORK {
@@ -184,7 +200,7 @@ impl<'a> Planner<'a> {
         match self.greedy.get() {
             Some(tree) => Ok(tree),
             None => self
-                .search(Some(0.0))
+                .search(Some(0.0), None)
                 .map(|tree| self.greedy.get_or_init(|| tree)),
         }
     }
@@ -193,9 +209,27 @@ impl<'a> Planner<'a> {
         self.greedy().map(|tree| self.work(tree))
     }
 
+    /// With the operations of the whole query.
+    pub fn greedy_measure(&self) -> Result<Measure> {
+        self.greedy().map(|tree| Measure {
+            operations: self.work(tree),
+            ..tree.measure
+        })
+    }
+
+    /// For each variable: the entries of the greedy tree's results that have it.
+    pub fn entries_by_variable(&self) -> Result<Vec<f64>> {
+        let mut entries = vec![0.0; self.problem.graph.cards.len()];
+        for context in self.greedy()?.contexts.iter() {
+            let size = self.problem.graph.size(context);
+            context.iter().for_each(|&v| entries[v as usize] += size);
+        }
+        Ok(entries)
+    }
+
     /// The multiply-adds of the whole query on a tree, with ample memory.
     fn work(&self, tree: &Tree) -> f64 {
-        tree.operations * self.problem.passes() * self.key.rows.unwrap_or(1) as f64
+        tree.measure.operations * self.problem.passes() * self.key.rows.unwrap_or(1) as f64
     }
 
     /// Roughly the seconds that planning a query of this size takes, if it needs no search.
@@ -220,10 +254,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn search(&self, seconds: Option<f64>) -> Result<Tree> {
+    fn search(&self, seconds: Option<f64>, survey: Option<&Survey>) -> Result<Tree> {
+        let rival = |spent| survey.map_or(f64::INFINITY, |survey| survey.rival(spent));
         let dtree = find_dtree(
             &self.problem.graph,
-            &self.effort(seconds),
+            &Effort {
+                rival: Some(&rival),
+                ..self.effort(seconds)
+            },
             &self.engine.workers,
             self.control,
         )?;
@@ -231,16 +269,16 @@ impl<'a> Planner<'a> {
     }
 
     /// Leaves most of the user's planning time to the search over conditioning, if that will run.
-    fn search_in(&self, seconds: Option<f64>) -> Result<Tree> {
+    fn search_in(&self, seconds: Option<f64>, survey: Option<&Survey>) -> Result<Tree> {
         let Some(seconds) = seconds.filter(|_| self.engine.options.memory.is_some()) else {
-            return self.search(seconds);
+            return self.search(seconds, survey);
         };
-        let first = self.search(Some(0.2 * seconds))?;
-        if !self.budget.admits(16.0 * first.largest) {
+        let first = self.search(Some(0.2 * seconds), survey)?;
+        if !self.budget.admits(16.0 * first.measure.largest) {
             return Ok(first);
         }
-        let second = self.search(Some(0.8 * seconds))?;
-        Ok(if second.operations < first.operations {
+        let second = self.search(Some(0.8 * seconds), survey)?;
+        Ok(if second.measure.operations < first.measure.operations {
             second
         } else {
             first
@@ -249,28 +287,11 @@ impl<'a> Planner<'a> {
 
     fn tree(&self, dtree: impl Into<Arc<Dtree>>) -> Tree {
         let dtree = dtree.into();
-        let graph = &self.problem.graph;
-        let contexts = dtree.contexts(graph);
-        let (mut most, mut operations, mut largest) = (1, 0.0, 1.0f64);
-        for scope in graph.scopes.iter() {
-            most = most.max(scope.len());
-        }
-        for (inner, children) in dtree.children.iter().enumerate() {
-            let (left, right) = (
-                &contexts[children[0] as usize],
-                &contexts[children[1] as usize],
-            );
-            let right_only = || right.iter().filter(|v| left.binary_search(v).is_err());
-            most = most.max(left.len() + right_only().count());
-            operations += graph.size(left) * graph.size(right_only());
-            largest = largest.max(graph.size(&contexts[dtree.leaves + inner]));
-        }
+        let contexts = dtree.contexts(&self.problem.graph);
         Tree {
+            measure: dtree.measure(&self.problem.graph, &contexts),
             dtree,
             contexts,
-            width: most - 1,
-            operations,
-            largest,
         }
     }
 
@@ -285,9 +306,9 @@ impl<'a> Planner<'a> {
     fn estimate(&self, tree: &Tree, operations: f64) -> Plan {
         let operations = operations.min(f64::MAX);
         Plan {
-            width: tree.width,
+            width: tree.measure.width,
             operations,
-            peak_bytes: (8.0 * tree.largest) as u64,
+            peak_bytes: (8.0 * tree.measure.largest) as u64,
             seconds: operations * SECONDS_PER_OPERATION,
             recipe: Some(tree.recipe(None)),
             ..Plan::empty(self.key.clone(), self.engine.structure())

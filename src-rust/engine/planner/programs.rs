@@ -46,9 +46,9 @@ impl Planner<'_> {
         let count = self.key.count();
         let (mut rows, threads_for_rows) = match self.key.rows {
             // Where one row's tables outgrow the caches, fusing its steps gains more than vectors do.
-            Some(_) if tree.largest > 8.0 * CHUNK_ENTRIES => return Ok(None),
+            Some(_) if tree.measure.largest > 8.0 * CHUNK_ENTRIES => return Ok(None),
             Some(_) => {
-                let in_cache = (CHUNK_ENTRIES / tree.largest / 4.0) as usize;
+                let in_cache = (CHUNK_ENTRIES / tree.measure.largest / 4.0) as usize;
                 (
                     count.min(1 << in_cache.clamp(CHUNK_ROWS[0], CHUNK_ROWS[1]).ilog2()),
                     threads,

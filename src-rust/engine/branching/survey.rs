@@ -1,0 +1,293 @@
+//! Predicts the cost of branching from a sample of its cases.
+//!
+//! This is Knuth's estimate of a search tree, with Chen's strata: cases of about the same work stand
+//! in for each other, and only a few of each kind are followed.
+
+use std::{collections::BTreeMap, sync::OnceLock};
+
+use fastrand::Rng;
+
+use super::{Branching, case_seconds, choose};
+use crate::{
+    Result, Var,
+    dtree::Measure,
+    engine::{Plan, plan::Method, planner::Planner, problem::values, special::Smaller},
+    model::Factor,
+    runtime::Control,
+    schedule::SECONDS_PER_OPERATION,
+    simplify,
+};
+
+/// Cases followed in each stratum: at first, and at most.
+const SAMPLED: [usize; 2] = [2, 32];
+/// The share of a run's seconds that a closer look at it may take.
+const SHARE: f64 = 0.1;
+/// A program's cost is certain, and it serves any evidence values.
+const MARGIN: f64 = 2.0;
+/// No survey is begun that is predicted to take longer, and none goes on for twice as long.
+const MOST_SECONDS: f64 = 3.0;
+/// Threads are dealt at least this many cases each, which evens out their load.
+const CASES_PER_THREAD: f64 = 64.0;
+const MOST_DEPTH: usize = 200;
+/// Running this many multiply-adds is quicker than making any two cases.
+const LEAST_SPLIT: f64 = 1e6;
+/// A thread gets this many times the sample's largest table. A case that needs more loops to fit.
+const HEADROOM: f64 = 6.0;
+/// To draw one state of a sample, and carry it up through the cases.
+const SECONDS_PER_CELL: f64 = 5e-8;
+const LEAST_MEMORY: f64 = 1e6;
+
+/// A case, which stands for `weight` like it.
+struct Sample {
+    query: Smaller,
+    weight: f64,
+    /// Of its greedy tree, with the operations of the whole query.
+    measure: Measure,
+    seconds: f64,
+    variable: Option<Var>,
+    /// The splits that led to it, and the root's variable for each of its own.
+    path: Vec<Var>,
+    origins: Vec<Var>,
+}
+
+/// What the run would take if it split no case that is left in the sample.
+#[derive(Clone, Default)]
+struct Estimate {
+    leaf_work: f64,
+    dealt_work: Option<f64>,
+    /// Of all cases, and of those that every thread makes before they are dealt.
+    seconds: f64,
+    shared_seconds: f64,
+    operations: f64,
+    leaves: f64,
+    width: usize,
+    largest: f64,
+    deepest: Vec<Var>,
+}
+
+pub struct Survey<'a> {
+    root: &'a Smaller,
+    control: &'a Control<'a>,
+    /// Predicted for the first look.
+    seconds: f64,
+    found: OnceLock<Option<Plan>>,
+}
+
+impl<'a> Survey<'a> {
+    /// `None` if the query has no zeros to propagate, or is too large for a survey.
+    pub fn new(root: &'a Smaller, work: f64, control: &'a Control) -> Option<Self> {
+        let model = &root.engine.model;
+        let mut tables = model.factors().iter().filter_map(Factor::table);
+        let cases = (work / LEAST_SPLIT).log2().max(1.0) * SAMPLED[0] as f64;
+        let seconds = cases * simplify::seconds(model);
+        let is_allowed = root.engine.options.checkpoint.is_none() && seconds <= MOST_SECONDS;
+        (is_allowed && tables.any(|table| table.contains(&0.0))).then(|| Self {
+            root,
+            control,
+            seconds,
+            found: OnceLock::new(),
+        })
+    }
+
+    /// The plan, if it is clearly quicker than a `run` of so many seconds.
+    pub fn beating(&self, run: f64) -> Result<Option<Plan>> {
+        let found = self.within(SHARE * run)?;
+        Ok(found.filter(|plan| MARGIN * plan.seconds < run).cloned())
+    }
+
+    /// The run that would be as good as branching, to a search that has `spent` so many seconds.
+    pub fn rival(&self, spent: f64) -> f64 {
+        // An interruption shows again at the search's own next check.
+        let found = self.within(spent).ok().flatten();
+        found.map_or(f64::INFINITY, |plan| plan.seconds)
+    }
+
+    /// The plan, if the survey has been made or `allowed` seconds pay for it.
+    fn within(&self, allowed: f64) -> Result<Option<&Plan>> {
+        if self.found.get().is_none() && allowed >= self.seconds {
+            drop(self.found.set(self.make()?));
+        }
+        Ok(self.found.get().and_then(Option::as_ref))
+    }
+
+    fn make(&self) -> Result<Option<Plan>> {
+        let (Some(first), spent) = self.estimate(SAMPLED[0])? else {
+            return Ok(None);
+        };
+        let is_in_reach = first.seconds < 100.0 * self.root.engine.options.time_limit;
+        let affordable = (SHARE * first.seconds).min(MOST_SECONDS) / spent * SAMPLED[0] as f64;
+        let mut closer = None;
+        if is_in_reach && affordable >= 2.0 * SAMPLED[0] as f64 {
+            closer = self.estimate(SAMPLED[1].min(affordable as usize))?.0;
+        }
+        let estimate = closer.unwrap_or(first);
+        let threads = estimate
+            .dealt_work
+            .map(|_| self.root.engine.workers.threads());
+        let plans = threads.into_iter().chain([1]);
+        let plans = plans.filter_map(|threads| self.plan(&estimate, threads));
+        Ok(plans.min_by(|a, b| a.seconds.total_cmp(&b.seconds)))
+    }
+
+    fn sample(
+        &self,
+        query: Smaller,
+        weight: f64,
+        path: Vec<Var>,
+        origins: Vec<Var>,
+    ) -> Result<Sample> {
+        let Smaller { engine, key, .. } = &query;
+        let planner = Planner::new(engine, key, &engine.budget, self.control)?;
+        let measure = planner.greedy_measure()?;
+        let seconds = case_seconds(&engine.model, &planner);
+        let variable = choose(&engine.model, &query.reduction.task, &planner)?;
+        drop(planner);
+        Ok(Sample {
+            query,
+            weight,
+            measure,
+            seconds,
+            variable,
+            path,
+            origins,
+        })
+    }
+
+    /// The best place to stop splitting, if that is not the root, and the seconds of the survey.
+    fn estimate(&self, sampled: usize) -> Result<(Option<Estimate>, f64)> {
+        let engine = &self.root.engine;
+        let origins = (0..engine.model.cards().len() as Var).collect();
+        let root = self.sample(self.root.clone(), 1.0, Vec::new(), origins)?;
+        let stratum = |sample: &Sample| sample.measure.operations.log2().ceil().min(1000.0) as i32;
+        let mut strata = BTreeMap::from([(stratum(&root), vec![root])]);
+        let mut rng = Rng::with_seed(engine.options.seed);
+        // `made` counts the cases that have been split, and those that cannot be.
+        let (mut made, mut best) = (Estimate::default(), None::<Estimate>);
+        let (mut spent, mut lowest) = (0.0, i32::MAX);
+        while spent < 2.0 * MOST_SECONDS {
+            let top = strata.last_key_value().map_or(0, |(&top, _)| top);
+            if top < lowest && spent > 0.0 {
+                lowest = top;
+                let mut whole = made.clone();
+                whole.leaf_work = f64::from(top).exp2().max(LEAST_SPLIT);
+                strata.values().flatten().for_each(|leaf| whole.run(leaf));
+                let enough = CASES_PER_THREAD * engine.workers.threads() as f64;
+                if made.dealt_work.is_none() {
+                    (whole.dealt_work, whole.shared_seconds) =
+                        (Some(whole.leaf_work), made.seconds);
+                    if whole.leaves >= enough {
+                        (made.dealt_work, made.shared_seconds) = (whole.dealt_work, made.seconds);
+                    }
+                }
+                best = best
+                    .filter(|best| best.seconds <= whole.seconds)
+                    .or(Some(whole));
+            }
+            let is_past_best = best
+                .as_ref()
+                .is_some_and(|best| made.seconds >= best.seconds);
+            let Some(mut samples) = strata.last_entry().filter(|_| !is_past_best) else {
+                break;
+            };
+            let parent = samples.get_mut().pop().expect("no stratum is empty");
+            if samples.get().is_empty() {
+                samples.remove();
+            }
+            let Some(variable) = parent.variable.filter(|_| parent.path.len() < MOST_DEPTH) else {
+                made.run(&parent);
+                continue;
+            };
+            let Smaller {
+                engine, reduction, ..
+            } = &parent.query;
+            let path = [&parent.path[..], &[parent.origins[variable as usize]]].concat();
+            for state in 0..engine.model.cards()[variable as usize] {
+                spent += parent.seconds;
+                made.seconds += parent.weight * parent.seconds;
+                let Some(case) = engine.branch(&reduction.task, (variable, state), self.control)?
+                else {
+                    continue;
+                };
+                let origins = case.reduction.origins.iter();
+                let origins = origins.map(|&v| parent.origins[v as usize]).collect();
+                let child = self.sample(case, parent.weight, path.clone(), origins)?;
+                let samples = strata.entry(stratum(&child)).or_default();
+                samples.push(child);
+                thin(samples, sampled, &mut rng);
+            }
+            if path.len() > made.deepest.len() {
+                made.deepest = path;
+            }
+        }
+        Ok((best, spent))
+    }
+
+    /// `None` if the budget has no room for so many threads.
+    fn plan(&self, estimate: &Estimate, threads: usize) -> Option<Plan> {
+        let Smaller { engine, key, .. } = self.root;
+        let (model, variables) = (&engine.model, engine.model.cards().len() as f64);
+        let depth = (3 * estimate.deepest.len() / 2 + 8).min(MOST_DEPTH);
+        let (results, cells) = (8.0 * values(model, key), variables * key.count() as f64);
+        let answer = results + 4.0 * cells;
+        // Each nested case holds its model and the answer so far. Simplifying and planning take as
+        // much as several more.
+        let cases = (depth + 12) as f64 * (simplify::bytes(model) + results);
+        let scratch =
+            threads as f64 * (cases + 3.0 * answer + 16.0 * key.count() as f64 + LEAST_MEMORY);
+        let least = LEAST_MEMORY + 2.0 * answer;
+        let peak = |memory: f64| key.reserved as f64 + scratch + threads as f64 * memory;
+        let ample = least + HEADROOM * 8.0 * estimate.largest;
+        let mut shares = std::iter::successors(Some(ample), |memory| Some(memory / 2.0));
+        let memory = shares.find(|&memory| memory < least || engine.budget.admits(peak(memory)));
+        let memory = memory.filter(|&memory| memory >= least.max(8.0 * estimate.largest))?;
+        let Estimate {
+            seconds,
+            shared_seconds,
+            ..
+        } = *estimate;
+        let drawing = cells * (2.0 + estimate.leaves).ln() * SECONDS_PER_CELL;
+        Some(Plan {
+            width: estimate.width,
+            operations: estimate.operations,
+            peak_bytes: peak(memory) as u64,
+            scratch_bytes: scratch as u64,
+            seconds: shared_seconds + (seconds - shared_seconds) / threads as f64 + drawing,
+            conditioned: estimate.deepest.clone(),
+            runs: estimate.leaves as usize,
+            copies: threads,
+            method: Method::Branching(Branching {
+                leaf_work: estimate.leaf_work,
+                dealt_work: estimate.dealt_work.unwrap_or(0.0),
+                depth,
+                memory: memory as u64,
+            }),
+            ..Plan::empty(key.clone(), engine.structure())
+        })
+    }
+}
+
+impl Estimate {
+    fn run(&mut self, leaf: &Sample) {
+        let Measure {
+            operations,
+            width,
+            largest,
+        } = leaf.measure;
+        self.seconds += leaf.weight * (leaf.seconds + operations * SECONDS_PER_OPERATION);
+        self.operations += leaf.weight * operations;
+        self.leaves += leaf.weight;
+        (self.width, self.largest) = (self.width.max(width), self.largest.max(largest));
+    }
+}
+
+/// Keeps `most` samples. One of the two lightest takes the other's weight, with a chance that
+/// leaves the estimate unbiased.
+fn thin(samples: &mut Vec<Sample>, most: usize, rng: &mut Rng) {
+    if samples.len() > most {
+        samples.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let weight = samples[most - 1].weight + samples[most].weight;
+        let first_stays = rng.f64() * weight < samples[most - 1].weight;
+        samples.swap_remove(most - 1 + usize::from(first_stays));
+        samples[most - 1].weight = weight;
+    }
+}
