@@ -1,6 +1,9 @@
 //! Every way in which a call can fail.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use crate::engine::Plan;
 
@@ -49,6 +52,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// A fault of a whole file, and of no line in it.
+    pub fn format(file: impl AsRef<Path>, cause: impl ToString) -> Self {
+        Self::Format {
+            file: file.as_ref().to_string_lossy().into(),
+            line: None,
+            cause: cause.to_string(),
+        }
+    }
+
     /// For `map_err`: names the file behind an I/O failure.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io {

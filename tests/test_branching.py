@@ -58,7 +58,9 @@ def test_every_simplified_query_matches_the_listed_solutions(make, seed):
     likelihood = rng.uniform(0.1, 1, cards[0])
     rows, logs = solutions(cards, [*factors, ([0], likelihood)])
     total, evidence = np.logaddexp.reduce(logs), {0: rc.Likelihood(likelihood)}
-    engine = rc.Engine(markov(cards, factors), threads=1 + seed % 2, memory=[None, "48MB"][seed // 2])
+    engine = rc.Engine(
+        markov(cards, factors), threads=1 + seed % 2, memory=[None, "48MB"][seed // 2]
+    )
 
     def posterior(*variables):
         table = np.zeros([cards[v] for v in variables])

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from functools import partial, reduce
 from itertools import accumulate, chain, islice, product
 from operator import mul
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from rcinfer.errors import ImpossibleEvidence
 
 if TYPE_CHECKING:
     from distributed import Client, Future
+    from numpy.typing import NDArray
 
     from rcinfer._engine import Engine
     from rcinfer._native import _Answer, _Request
@@ -35,8 +36,7 @@ _TASKS_PER_SLOT = 8
 # A split that repeats no more than this share of the work is taken without trying another.
 _GOOD_OVERHEAD = 0.15
 _POLL_SECONDS = 0.1
-_SUMMED = ("log_evidence", "marginals", "family_marginals", "joint")
-_MAXIMISED = ("mpe", "marginal_map", "top_k")
+_SPLIT = ("log_evidence", "marginals", "family_marginals", "joint", "mpe", "marginal_map", "top_k")
 
 
 class Cluster:
@@ -62,7 +62,7 @@ class Cluster:
         cases = list(_cases(engine, request, split))
         plan._refuse_over(engine.time_limit, min(slots, len(cases)))
 
-        combine = _add if task in _SUMMED else partial(_best, argument if task == "top_k" else 1)
+        combine = partial(engine._native.merged, request)
         with closing(self.answers(engine, cases, tracker, _run_case)) as answers:
             possible = _possible(answers, len(cases), tracker)
             if (first := next(possible, None)) is not None:
@@ -128,7 +128,7 @@ def _split(
     task, argument, evidence, _ = request
     model = engine.model
     whole = Plan(engine._native.plan(request, tracker))
-    if task not in _SUMMED + _MAXIMISED:
+    if task not in _SPLIT:
         return [], whole
     loops = [
         name
@@ -164,7 +164,7 @@ def _possible(answers: Iterator[_Answer | None], count: int, tracker: Tracker) -
     for done in range(count):
         tracker.span = (done / count, (done + 1) / count)
         if (answer := next(answers)) is not None:
-            yield answer
+            yield cast("_Answer", tuple(map(_aligned, answer)))
 
 
 def _wait(future: Future, tracker: Tracker) -> None:
@@ -179,21 +179,9 @@ def _wait(future: Future, tracker: Tracker) -> None:
             wait(future, timeout=_POLL_SECONDS)
 
 
-def _add(total: _Answer, case: _Answer) -> _Answer:
-    """Mix two posteriors by their weights."""
-    log = np.logaddexp(total[0], case[0])
-    # From the difference, the shares sum to 1 however large the logs are.
-    gap = case[0] - total[0]
-    shares = np.exp(-np.logaddexp(0, gap)), np.exp(-np.logaddexp(0, -gap))
-    return log, total[1] * shares[0] + case[1] * shares[1], total[2], total[3]
-
-
-def _best(k: int, total: _Answer, case: _Answer) -> _Answer:
-    """The `k` best assignments of two lists. A tie goes to the earlier case."""
-    log_weights = np.concatenate([total[3], case[3]])
-    states = np.hstack([answer[2].reshape(-1, len(answer[3])) for answer in (total, case)])
-    ranks = np.argsort(-log_weights, kind="stable")[:k]
-    return total[0], total[1], states[:, ranks].ravel(), log_weights[ranks]
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """An array that was unpickled in place may lie at any address."""
+    return np.require(array, requirements=["C", "A"])
 
 
 def _rebuild(model: Any, state: bytes) -> Engine:
@@ -206,8 +194,7 @@ def _rebuild(model: Any, state: bytes) -> Engine:
 
 def _run(request: _Request, engine: Engine) -> _Answer:
     task, argument, evidence, rows = request
-    # An array that was unpickled in place may lie at any address.
-    aligned = rows and (rows[0], np.require(rows[1], requirements=["C", "A"]))
+    aligned = rows and (rows[0], _aligned(rows[1]))
     return engine._native.run((task, argument, evidence, aligned), None)
 
 

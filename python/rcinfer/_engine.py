@@ -6,9 +6,11 @@ import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, get_args
 
 from rcinfer import _frames, _native, _results
+from rcinfer._evidence import Likelihood
 from rcinfer._plan import DEFAULT_POINTS, Plan, Tradeoff
 from rcinfer._progress import ProgressOption, Tracker
 from rcinfer._results import Assignment, Marginals, Samples, Tables
@@ -44,6 +46,8 @@ Task: TypeAlias = Literal[
 Variables: TypeAlias = "Iterable[Name] | Name"
 Frame = TypeVar("Frame")
 Result = TypeVar("Result")
+
+_FINDINGS = (str, Integral, set, frozenset, Likelihood)
 
 
 class Engine:
@@ -308,7 +312,7 @@ def _listed(variables: Variables) -> tuple[Name, ...]:
     """One name stands for a list of it: a string must not fall into its letters."""
     if isinstance(variables, str) or not hasattr(variables, "__iter__"):
         return (variables,)
-    if isinstance(variables, dict):
+    if isinstance(variables, dict) and any(isinstance(v, _FINDINGS) for v in variables.values()):
         # Its keys would do as variables, and the findings would silently be lost.
         raise ArgumentError("expected a list of variables, not a dict: findings go in `evidence=`")
     return tuple(variables)

@@ -15,7 +15,8 @@ pub(super) fn add_weight(total: &mut f64, log_weight: f64) -> [f64; 2] {
 impl Answer {
     /// Both cases must be possible. For a `Map` task that asks for any variable, they must differ
     /// in one of those: a maximum over sums cannot be taken inside a case of a summed variable.
-    pub fn merged(mut self, other: Self, task: &Task, rng: &mut Rng) -> Self {
+    /// `seed` decides which case each sample comes from.
+    pub fn merged(mut self, other: Self, task: &Task, seed: u64) -> Self {
         let total = match task {
             Task::TopK(k) => return self.best(other, *k),
             Task::Map(variables) if !variables.is_empty() => return self.best(other, 1),
@@ -28,6 +29,7 @@ impl Answer {
             *value = *value * own_share + theirs * their_share;
         }
         if let Task::Sample { count, .. } = *task {
+            let mut rng = Rng::with_seed(seed);
             for row in (0..count).filter(|_| rng.f64() < their_share) {
                 for at in (row..self.states.len()).step_by(count) {
                     self.states[at] = other.states[at];

@@ -134,11 +134,7 @@ impl Plan {
     }
 
     pub fn from_bytes(bytes: &[u8], file: &str) -> Result<Self> {
-        let refusal = |cause: &str| Error::Format {
-            file: file.into(),
-            line: None,
-            cause: cause.into(),
-        };
+        let refusal = |cause: &str| Error::format(file, cause);
         let (version, _) = (bytes
             .strip_prefix(MAGIC)
             .and_then(<[u8]>::split_first_chunk))

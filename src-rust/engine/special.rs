@@ -13,7 +13,7 @@ use super::{
     problem::values,
 };
 use crate::{
-    Result, Var,
+    Error, Result, Var,
     model::Model,
     runtime::Control,
     schedule::SECONDS_PER_OPERATION,
@@ -141,16 +141,18 @@ impl Engine {
             .map(|found| self.smaller(found, reserved));
         let mut pays = simplified.gained;
         if let Some(Smaller { engine, key, .. }) = smaller.as_ref().filter(|_| pays) {
-            let gain = work / Planner::new(engine, key, &self.budget, control)?.greedy_work()?;
-            // Greedy costs are rough, and a model with fewer variables is quicker to search.
+            let gain = || {
+                Ok::<_, Error>(
+                    work / Planner::new(engine, key, &self.budget, control)?.greedy_work()?,
+                )
+            };
+            // Greedy costs are off by several bits, and fewer variables are quicker to search.
             let open = model.cards().iter().filter(|&&card| card > 1).count();
             let has_shrunk = 10 * engine.model.cards().len() < 9 * open;
-            let enough = match (has_evidence, has_shrunk) {
-                (true, _) => GAIN_OVER_REUSE,
-                (false, true) => 0.25,
-                (false, false) => 2.0,
+            pays = match has_evidence {
+                true => gain()? >= GAIN_OVER_REUSE,
+                false => has_shrunk || gain()? >= 2.0,
             };
-            pays = gain >= enough;
         }
         Ok(Some(Special {
             key: key.clone(),

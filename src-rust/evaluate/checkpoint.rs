@@ -74,12 +74,7 @@ pub struct Checkpoint {
 }
 
 fn refusal(path: &Path, cause: impl std::fmt::Display) -> Error {
-    let cause = format!("{cause}; it was left as it is");
-    Error::Format {
-        file: path.display().to_string(),
-        line: None,
-        cause,
-    }
+    Error::format(path, format!("{cause}; it was left as it is"))
 }
 
 /// Passes bytes on, and sums them up.

@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     fault::{Parsed, fault},
-    file::{read_text, refusal},
+    file::read_text,
     scanner::Scanner,
     uai::{SYNTAX, counted},
 };
-use crate::{Result, Var, model::Model, runtime::Control};
+use crate::{Error, Result, Var, model::Model, runtime::Control};
 
 type Sample = Vec<(Var, u32)>;
 
@@ -48,7 +48,7 @@ pub fn parse_evidence(text: &str, file: &str, cards: &[u32]) -> Result<Vec<Sampl
 pub fn load_query(path: &Path, model: &Model) -> Result<Vec<Var>> {
     let (text, mut seen) = (read_text(path)?, FxHashSet::default());
     if text.trim().is_empty() {
-        return Err(refusal(path, "the file is empty"));
+        return Err(Error::format(path, "the file is empty"));
     }
     let query = whole(&text, |scanner| {
         counted(scanner, "query variables", |scanner| {

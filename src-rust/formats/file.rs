@@ -16,17 +16,9 @@ pub const MAX_FILE_BYTES: u64 = 1 << 30;
 
 const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 
-pub(super) fn refusal(path: &Path, cause: impl ToString) -> Error {
-    Error::Format {
-        file: path.to_string_lossy().into(),
-        line: None,
-        cause: cause.to_string(),
-    }
-}
-
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let too_large = || {
-        refusal(
+        Error::format(
             path,
             format!("the file holds more than the limit of {MAX_FILE_BYTES} bytes"),
         )
@@ -45,7 +37,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         let read = MultiGzDecoder::new(reader)
             .take(MAX_FILE_BYTES + 1)
             .read_to_end(&mut bytes);
-        read.map_err(|error| refusal(path, format!("cannot decompress the file: {error}")))?;
+        read.map_err(|error| Error::format(path, format!("cannot decompress the file: {error}")))?;
     } else {
         let read = reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
         read.map_err(Error::io(path))?;

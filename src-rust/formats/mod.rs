@@ -93,7 +93,7 @@ impl Format {
         let extension = name.rsplit('.').next().unwrap_or_default();
         extension
             .parse()
-            .map_err(|error| file::refusal(path, error))
+            .map_err(|error| Error::format(path, error))
     }
 }
 
@@ -191,7 +191,7 @@ pub fn save(model: &Model, path: &Path, format: Option<Format>, control: &Contro
     outcome.map_err(|error| match (control.check(), error) {
         (Err(interrupted), _) => interrupted,
         (_, Error::Io { source, .. }) if source.kind() == io::ErrorKind::InvalidData => {
-            file::refusal(path, source)
+            Error::format(path, source)
         }
         (_, error) => error,
     })

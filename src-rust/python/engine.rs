@@ -11,7 +11,7 @@ use super::{
     plan::PyPlan,
     request::{Request, with_query},
 };
-use crate::engine::{Engine, Options, Plan};
+use crate::engine::{Answer, Engine, Options, Plan};
 
 /// The fields of an `Answer`, moved into numpy.
 type Arrays<'py> = (
@@ -87,14 +87,22 @@ impl PyEngine {
         let answer = with_query(self.model.get(), &request, |query| {
             detached(py, progress.as_ref(), |c| self.engine.run(query, c))
         })?;
-        static NO_NUMBERS: PyOnceLock<Py<PyArray1<f64>>> = PyOnceLock::new();
-        static NO_STATES: PyOnceLock<Py<PyArray1<u32>>> = PyOnceLock::new();
-        Ok((
-            array(py, answer.log_evidence, &NO_NUMBERS),
-            array(py, answer.values, &NO_NUMBERS),
-            array(py, answer.states, &NO_STATES),
-            array(py, answer.log_weights, &NO_NUMBERS),
-        ))
+        Ok(to_arrays(py, answer))
+    }
+
+    /// Joins the answers to `request` under two cases that exclude each other.
+    fn merged<'py>(
+        &self,
+        py: Python<'py>,
+        request: Request<'py>,
+        first: Arrays<'py>,
+        second: Arrays<'py>,
+    ) -> PyResult<Arrays<'py>> {
+        let (first, second) = (from_arrays(&first)?, from_arrays(&second)?);
+        let answer = with_query(self.model.get(), &request, |query| {
+            detached(py, None, |_| Ok(first.merged(second, query.task, 0)))
+        })?;
+        Ok(to_arrays(py, answer))
     }
 
     fn plan(
@@ -122,6 +130,26 @@ impl PyEngine {
             .map(wrap)
         })
     }
+}
+
+fn to_arrays(py: Python<'_>, answer: Answer) -> Arrays<'_> {
+    static NO_NUMBERS: PyOnceLock<Py<PyArray1<f64>>> = PyOnceLock::new();
+    static NO_STATES: PyOnceLock<Py<PyArray1<u32>>> = PyOnceLock::new();
+    (
+        array(py, answer.log_evidence, &NO_NUMBERS),
+        array(py, answer.values, &NO_NUMBERS),
+        array(py, answer.states, &NO_STATES),
+        array(py, answer.log_weights, &NO_NUMBERS),
+    )
+}
+
+fn from_arrays(arrays: &Arrays<'_>) -> PyResult<Answer> {
+    Ok(Answer {
+        log_evidence: arrays.0.to_vec()?,
+        values: arrays.1.to_vec()?,
+        states: arrays.2.to_vec()?,
+        log_weights: arrays.3.to_vec()?,
+    })
 }
 
 /// Making four arrays would be a fifth of a small query. So the empty ones are shared, and a short

@@ -1,7 +1,8 @@
 //! Checkpointing: which inward results a sweep keeps, so that it need not compute them again.
 //!
 //! This is the paper's greedy rule as a threshold. A result is kept when what it saves, for each
-//! entry that it takes, is above the lowest bar at which all the kept results still fit.
+//! entry that it takes, is above the lowest bar at which all the kept results still fit. A queue, as in
+//! `dgraph::greedy`, would have to be rebuilt for every stretch between two checkpoints.
 
 use super::{
     Items,

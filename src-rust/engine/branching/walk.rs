@@ -67,7 +67,7 @@ impl Engine {
         });
         let answers = answers.into_iter().collect::<Result<Vec<_>>>()?;
         let possible = answers.into_iter().flatten();
-        let total = possible.reduce(|total, answer| total.merged(answer, task, &mut rng));
+        let total = possible.reduce(|total, answer| total.merged(answer, task, rng.u64(..)));
         total.map_or_else(|| Answer::impossible(task), Ok)
     }
 }
@@ -120,7 +120,7 @@ impl Walk<'_> {
             if let Some(answer) = answer {
                 let answer = case.reduction.restore(answer, self.quiet)?;
                 total = Some(match total {
-                    Some(total) => total.merged(answer, task, &mut Rng::with_seed(0)),
+                    Some(total) => total.merged(answer, task, 0),
                     None => answer,
                 });
             }
