@@ -14,6 +14,10 @@ use crate::{
 const LARGE: f64 = 131_072.0;
 /// The block size to aim for: two of them fit an L2 cache.
 const BLOCK: f64 = 32_768.0;
+/// With threads, smaller results are fused too, and into blocks down to the second size: each
+/// thread then keeps its blocks in its own cache from one step to the next.
+const SHARED: f64 = 16_384.0;
+const SMALLEST_BLOCK: f64 = 4096.0;
 /// A longer chain may need blocks up to `LARGE`, whose entries cost this share of one written out.
 const OVERSIZE_COST: f64 = 0.15;
 const LONGEST_CHAIN: usize = 64;
@@ -33,6 +37,9 @@ struct Fuser<'a> {
     dtree: &'a Dtree,
     contexts: &'a Jagged<Var>,
     nesting: &'a Nesting,
+    threads: f64,
+    /// The entries above which a result counts as large.
+    worth_fusing: f64,
     /// For each node: the size of its result block, given the loops that exist.
     sizes: Vec<f64>,
     /// The variables of the loops around each large node's step.
@@ -45,9 +52,11 @@ pub fn fuse(
     dtree: &Dtree,
     contexts: &Jagged<Var>,
     nesting: &Nesting,
+    threads: usize,
 ) -> Option<Nesting> {
     let nodes = dtree.nodes();
-    if (dtree.leaves..nodes).all(|node| graph.size(&contexts[node]) <= LARGE) {
+    let worth_fusing = if threads > 1 { SHARED } else { LARGE };
+    if (dtree.leaves..nodes).all(|node| graph.size(&contexts[node]) <= worth_fusing) {
         return None;
     }
     let (sizes, stacks) = (vec![0.0; nodes], vec![Vec::new(); nodes]);
@@ -56,6 +65,8 @@ pub fn fuse(
         dtree,
         contexts,
         nesting,
+        threads: threads as f64,
+        worth_fusing,
         sizes,
         stacks,
     };
@@ -132,7 +143,7 @@ impl Fuser<'_> {
 
     /// Whether a result is large, and is made in the same scope as the step of `top`.
     fn may_join(&self, node: usize, top: usize) -> bool {
-        self.sizes[node] > LARGE
+        self.sizes[node] > self.worth_fusing
             && self.stacks[node] == self.stacks[top]
             && self.nesting.loops[node].is_empty()
     }
@@ -147,7 +158,7 @@ impl Fuser<'_> {
         reach: usize,
         members: &mut Vec<usize>,
     ) -> f64 {
-        let outside = if self.sizes[node] > LARGE {
+        let outside = if self.sizes[node] > self.worth_fusing {
             self.sizes[node] + chains[node].traffic
         } else {
             0.0
@@ -269,8 +280,9 @@ impl Fuser<'_> {
             .iter()
             .map(|&node| self.sizes[node])
             .fold(0.0, f64::max);
+        let smallest = (block / self.threads).clamp(SMALLEST_BLOCK, BLOCK);
         let needed = shared.into_iter().take_while(|v| {
-            let too_large = block > BLOCK;
+            let too_large = block > smallest;
             block /= self.graph.size([v]);
             too_large
         });

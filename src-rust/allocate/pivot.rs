@@ -18,6 +18,7 @@ pub fn pivot(
     dtree: &Dtree,
     contexts: &Jagged<crate::Var>,
     fused: &Nesting,
+    threads: usize,
 ) -> Option<(Dtree, Nesting)> {
     // For each node: its own work, and that of the nodes below it which run in its loop.
     let (mut chains, mut total) = (vec![0.0; dtree.nodes()], 0.0);
@@ -37,7 +38,7 @@ pub fn pivot(
     }
     let moved = rooted_above(dtree, top);
     let flat = Nesting::flat(moved.nodes());
-    let mut nesting = fuse(graph, &moved, &moved.contexts(graph), &flat)?;
+    let mut nesting = fuse(graph, &moved, &moved.contexts(graph), &flat, threads)?;
     let root = moved.nodes() - 1;
     if nesting.loops[root].is_empty() {
         // A small result ends a chain, but the root can still join its loop.

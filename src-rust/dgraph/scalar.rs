@@ -154,7 +154,7 @@ impl<'a> Compiler<'a> {
         let is_cache = |&node: &usize| self.cached[node] && !dgraph.parents[node].is_empty();
         for node in (dgraph.leaves..dgraph.nodes()).filter(is_cache) {
             let cache = self.builder.table(&dgraph.contexts[node], Side::Low);
-            self.builder.begin_loop(&dgraph.cluster(node), false);
+            self.builder.begin_loop(&dgraph.cluster(node), 1);
             let values = self.call_children(node)?;
             self.combine(node, values, cache);
             self.tables[node] = cache;
@@ -198,7 +198,7 @@ impl<'a> Compiler<'a> {
         let messages: Vec<_> = leaves
             .map(|(side, leaf)| (side, leaf, self.builder.table(cutset, Side::Low)))
             .collect();
-        self.builder.begin_loop(cutset, false);
+        self.builder.begin_loop(cutset, 1);
         let values = self.call_children(root)?;
         for &(side, _, message) in &messages {
             self.builder
@@ -255,7 +255,7 @@ impl<'a> Compiler<'a> {
             } else {
                 pending.push((node, Some(self.builder.table(&[], Side::High))));
                 pending.extend(calls(node));
-                self.builder.begin_loop(&dgraph.cutsets[node], false);
+                self.builder.begin_loop(&dgraph.cutsets[node], 1);
                 continue;
             };
             values.push(value);

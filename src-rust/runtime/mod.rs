@@ -4,6 +4,7 @@
 
 mod budget;
 mod control;
+mod crew;
 mod free_memory;
 mod workers;
 

@@ -2,24 +2,18 @@
 
 use std::{
     num::NonZero,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     process,
-    sync::{Arc, Mutex, mpsc},
+    sync::{Arc, Mutex},
     thread,
-    time::{Duration, Instant},
 };
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use super::Control;
-
-/// How long the caller spins for the other lanes before it sleeps.
-const SPIN: Duration = Duration::from_micros(200);
-const NAP: Duration = Duration::from_millis(10);
+use super::{Control, crew::Crew};
 
 pub struct Workers {
     threads: std::sync::OnceLock<usize>,
     /// The pool, and the process whose threads it holds.
-    pool: Mutex<Option<(u32, Arc<ThreadPool>)>>,
+    pool: Mutex<Option<(u32, Arc<Crew>)>>,
 }
 
 impl Workers {
@@ -53,39 +47,30 @@ impl Workers {
         let Some(pool) = (lanes > 1).then(|| self.pool()).flatten() else {
             return (0..lanes).map(job).collect();
         };
-        let (sender, receiver) = mpsc::sync_channel(lanes);
-        let mut results = Vec::with_capacity(lanes);
-        pool.in_place_scope(|scope| {
-            for lane in 1..lanes {
-                let (sender, job) = (sender.clone(), &job);
-                scope.spawn(move |_| drop(sender.send((lane, job(lane)))));
-            }
-            drop(sender);
-            results.push((0, job(0)));
-            let waiting_since = Instant::now();
-            while results.len() < lanes {
-                if waiting_since.elapsed() < SPIN {
-                    results.extend(receiver.try_recv());
-                    continue;
-                }
-                match receiver.recv_timeout(NAP) {
-                    Ok(result) => results.push(result),
-                    // The lanes see the outcome in their own checks.
-                    Err(mpsc::RecvTimeoutError::Timeout) => drop(control.check()),
-                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                }
-            }
-        });
-        results.sort_unstable_by_key(|(lane, _)| *lane);
-        results.into_iter().map(|(_, result)| result).collect()
+        let results = Vec::from_iter((0..lanes).map(|_| Mutex::new(None)));
+        let keep = |lane: usize| {
+            let result = catch_unwind(AssertUnwindSafe(|| job(lane)));
+            drop(results[lane].lock().map(|mut kept| *kept = Some(result)));
+        };
+        // The lanes see the outcome in their own checks.
+        let poll = || drop(catch_unwind(AssertUnwindSafe(|| control.check())));
+        // SAFETY: both catch their panics.
+        unsafe { pool.run(lanes, &keep, poll) };
+        let results = results
+            .into_iter()
+            .map(|kept| kept.into_inner().ok().flatten());
+        let results = results.map(|kept| kept.expect("every lane has run"));
+        results
+            .map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
     }
 
-    fn pool(&self) -> Option<Arc<ThreadPool>> {
+    fn pool(&self) -> Option<Arc<Crew>> {
         let others = self.threads().checked_sub(1).filter(|&others| others > 0)?;
         let mut slot = self.pool.lock().ok()?;
         forget_if_inherited(&mut slot);
         if slot.is_none() {
-            let pool = ThreadPoolBuilder::new().num_threads(others).build().ok()?;
+            let pool = Crew::new(others)?;
             *slot = Some((process::id(), Arc::new(pool)));
         }
         // Waiting behind another call's lanes could take hours, and could not be interrupted.
@@ -105,6 +90,6 @@ impl Drop for Workers {
 }
 
 /// A forked child has the pool but none of its threads, so even dropping it could hang.
-fn forget_if_inherited(slot: &mut Option<(u32, Arc<ThreadPool>)>) {
+fn forget_if_inherited(slot: &mut Option<(u32, Arc<Crew>)>) {
     std::mem::forget(slot.take_if(|(owner, _)| *owner != process::id()));
 }

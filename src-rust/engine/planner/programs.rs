@@ -17,6 +17,8 @@ const CHUNK_ROWS: [usize; 2] = [32, 256];
 const ROOMY: f64 = 8e6;
 /// A result may be held twice if the budget is this many times its size.
 const SMALL_SHARE: f64 = 32.0;
+/// Another form of a program is compiled only if the run takes this many times as long as that.
+const RUN_PER_COMPILE: f64 = 10.0;
 const TIGHTEST: Limits = Limits {
     threads: 1,
     lanes: false,
@@ -89,18 +91,14 @@ impl Planner<'_> {
     ) -> Result<Option<Plan>> {
         let flat = Nesting::flat(tree.dtree.nodes());
         let given = nesting.unwrap_or(&flat);
-        let mut found = None;
-        if let Some(fused) = fuse(&self.problem.graph, &tree.dtree, &tree.contexts, given) {
-            found = self.fitting(tree, &fused, threads)?;
-            if nesting.is_none()
-                && matches!(self.problem.goal(1), Goal::Readings(..))
-                && let Some((dtree, fused)) =
-                    pivot(&self.problem.graph, &tree.dtree, &tree.contexts, &fused)
-                && let Some(mut plan) = self.fitting(&self.tree(dtree), &fused, threads)?
-            {
-                plan.recipe = Some(tree.recipe(None));
-                found = Some(faster(found, plan));
-            }
+        let mut found = self.fused(tree, given, threads, threads)?;
+        // A sweep computes twice what is fused, which may outweigh what few threads gain by it.
+        if threads > 1
+            && self.sweeps()
+            && self.is_worth_another(&found)
+            && let Some(plan) = self.fused(tree, given, 1, threads)?
+        {
+            found = Some(faster(found, plan));
         }
         // A fused loop holds all its side operands at once, which can be just too much.
         if found.is_none() {
@@ -124,6 +122,45 @@ impl Planner<'_> {
                 .collect();
         }
         Ok(found)
+    }
+
+    /// The best program with loops that are fused for `sharers` threads.
+    fn fused(
+        &self,
+        tree: &Tree,
+        given: &Nesting,
+        sharers: usize,
+        threads: usize,
+    ) -> Result<Option<Plan>> {
+        let (
+            graph,
+            Tree {
+                dtree, contexts, ..
+            },
+        ) = (&self.problem.graph, tree);
+        let Some(fused) = fuse(graph, dtree, contexts, given, sharers) else {
+            return Ok(None);
+        };
+        let mut found = self.fitting(tree, &fused, threads)?;
+        if given.loops.items().is_empty()
+            && self.sweeps()
+            && self.is_worth_another(&found)
+            && let Some((moved, fused)) = pivot(graph, dtree, contexts, &fused, sharers)
+            && let Some(mut plan) = self.fitting(&self.tree(moved), &fused, threads)?
+        {
+            plan.recipe = Some(tree.recipe(None));
+            found = Some(faster(found, plan));
+        }
+        Ok(found)
+    }
+
+    fn sweeps(&self) -> bool {
+        self.problem.passes() > 1.0
+    }
+
+    fn is_worth_another(&self, found: &Option<Plan>) -> bool {
+        let least = RUN_PER_COMPILE * self.planning_seconds();
+        found.as_ref().is_none_or(|plan| plan.seconds > least)
     }
 
     /// Gives up lanes, and then threads, until the program fits.

@@ -11,6 +11,13 @@ use crate::{
 /// With a checkpoint, lanes come together after about this many multiply-adds each.
 const ROUND_WORK: f64 = 5e8;
 
+/// Which case a lane takes, of those from `first` on. With the same one every time, a lane would
+/// get one state of the last variable, whose cases may all be zero and skipped.
+fn place_in_turn(first: u64, lane: usize, lanes: usize) -> u64 {
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    ((first.wrapping_mul(GOLDEN) >> 48) + lane as u64) % lanes as u64
+}
+
 impl<N: Number> Machine<'_, '_, N> {
     /// Each thread has its own flags, which must be read before it does anything else.
     pub(super) fn on_threads(
@@ -74,7 +81,11 @@ impl<N: Number> Machine<'_, '_, N> {
                     random,
                 };
                 lane.states[self.program.lane_variable()] = index as u32;
-                for mut case in (next_case + index as u64..round_end).step_by(looped.lanes) {
+                let turns = (next_case..round_end).step_by(looped.lanes);
+                for mut case in turns
+                    .map(|first| first + place_in_turn(first, index, looped.lanes))
+                    .filter(|&case| case < round_end)
+                {
                     for &variable in looped.variables.iter().rev() {
                         lane.states[variable as usize] = (case % card(variable)) as u32;
                         case /= card(variable);

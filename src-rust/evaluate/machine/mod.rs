@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Error,
-    runtime::{Progress, Stage},
+    runtime::{Control, Progress, Stage},
     schedule::{Instruction, Loop, Operand, Program, Space, Step, Table, Write},
 };
 
@@ -317,8 +317,37 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
     }
 
     fn zero(&self, lane: &Lane, table: Table) {
-        // SAFETY: the block lies in the arena, and no other lane uses it yet.
-        unsafe { self.entries(lane, table).write_bytes(0, self.len(table)) };
+        let len = self.len(table);
+        let clear = |part: usize, parts: usize| {
+            let (start, end) = (
+                len / parts * part,
+                if part + 1 == parts {
+                    len
+                } else {
+                    len / parts * (part + 1)
+                },
+            );
+            // SAFETY: the block lies in the arena, and no other lane uses this part of it yet.
+            unsafe {
+                self.entries(lane, table)
+                    .add(start)
+                    .write_bytes(0, end - start)
+            };
+        };
+        match self.parts(lane, len) {
+            1 => clear(0, 1),
+            parts => drop(
+                (self.job.workers).lanes(parts, &Control::default(), |part| clear(part, parts)),
+            ),
+        }
+    }
+
+    /// How many threads share so much work.
+    fn parts(&self, lane: &Lane, work: usize) -> usize {
+        match lane.parallel {
+            Some(_) => 1,
+            None => kernel::parts(work, self.program.threads),
+        }
     }
 
     #[inline]
@@ -385,8 +414,8 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
             .axes
             .iter()
             .fold(1usize, |work, axis| work.saturating_mul(axis.len));
-        let parts = kernel::parts(work, self.program.threads);
-        if parts > 1 && lane.parallel.is_none() {
+        let parts = self.parts(lane, work);
+        if parts > 1 {
             let call = &call;
             self.on_threads(parts, |part, meter| {
                 self.contract(

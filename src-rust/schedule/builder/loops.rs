@@ -7,8 +7,9 @@ use crate::{
 };
 
 impl Builder {
-    /// Loops over the free ones of `variables`, outermost first.
-    pub fn begin_loop(&mut self, variables: &[Var], parallel: bool) {
+    /// Loops over the free ones of `variables`, outermost first. No loop inside one with several
+    /// `lanes` may have more than one.
+    pub fn begin_loop(&mut self, variables: &[Var], lanes: usize) {
         let variables: Vec<Var> = variables
             .iter()
             .copied()
@@ -21,23 +22,20 @@ impl Builder {
         let index = (!variables.is_empty()).then_some(self.program.loops.len());
         let executions_outside = self.executions;
         if let Some(index) = index {
-            let count = self.program.threads;
-            // With too few cases for the threads, an inner loop or step uses them better.
-            let parallel =
-                parallel && cases >= count.min(8) as f64 && count > 1 && self.lanes.is_none();
+            let count = lanes.max(1);
             variables.iter().for_each(|&v| self.bind(v, Binding::Fixed));
             self.program.loops.push(Loop {
                 variables,
                 results: Vec::new(),
                 span: Span(self.instructions() as u32, 0),
-                lanes: if parallel { count } else { 1 },
+                lanes: count,
                 region: (0, 0),
                 operations_per_case: 0.0,
                 is_product: false,
             });
             self.push(Instruction::Begin(index as u32), 0.0, 0.0);
             self.executions *= cases;
-            if parallel {
+            if count > 1 {
                 self.bind(self.program.lane_variable() as Var, Binding::Fixed);
                 let (depth, first_table) = (self.open.len(), self.placements.len());
                 let (heap, partials) = (Heap::default(), Vec::new());
@@ -57,6 +55,10 @@ impl Builder {
             executions_outside,
             operations_before,
         });
+    }
+
+    pub fn has_lanes(&self) -> bool {
+        self.lanes.is_some()
     }
 
     /// Lets the innermost loop leave a case at its first block of zeros. That is right if the body
@@ -100,8 +102,8 @@ impl Builder {
         outermost.is_some_and(|entry| entry.0 as usize == self.program.lane_variable())
     }
 
-    /// A copy of `target` for each lane, so that lanes never add to the same entry and the sum's
-    /// order is fixed.
+    /// Copies of `target`, so that lanes never add to the same entry and the sum's order is fixed:
+    /// one for each case of the dealt variables that it lacks, or if that is fewer, for each lane.
     pub(super) fn partial(&mut self, target: Table, op: Op) -> Table {
         let depth = self.lanes.as_ref().map_or(0, |lanes| lanes.depth);
         let inner = self.open[depth..].iter().filter_map(|open| open.index);
@@ -110,7 +112,17 @@ impl Builder {
             .collect();
         let mut layout = self.staging_layout(target);
         layout.retain(|v| self.is_free(*v) || inner.contains(v));
-        layout.push(self.program.lane_variable() as Var);
+        let dealt = self.open[depth].index.iter();
+        let dealt = dealt.flat_map(|&at| &self.program.loops[at].variables);
+        let lacking: Vec<Var> = dealt.copied().filter(|v| !layout.contains(v)).collect();
+        let copies = lacking
+            .iter()
+            .map(|&v| f64::from(self.program.cards[v as usize]));
+        if copies.product::<f64>() <= self.program.threads as f64 {
+            layout.extend(lacking);
+        } else {
+            layout.push(self.program.lane_variable() as Var);
+        }
         let partial = self.allocate(&layout, Side::High, false);
         self.placements[partial as usize].depth = depth as u32;
         if let Some(lanes) = &mut self.lanes {
@@ -128,7 +140,7 @@ impl Builder {
         self.heap.release(at, len);
         self.regions.push((index, at));
         self.program.loops[index].region.1 = lanes.heap.peak;
-        self.program.lanes = lanes.count;
+        self.program.lanes = self.program.lanes.max(lanes.count);
         for (partial, target, op) in lanes.partials {
             if self.program.blocks[target as usize].space == Space::Output {
                 self.emit(partial, Self::ONE, target, op);

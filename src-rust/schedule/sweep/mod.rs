@@ -5,6 +5,7 @@
 
 mod demand;
 mod homes;
+mod lanes;
 mod outward;
 mod read;
 
@@ -17,10 +18,6 @@ use super::{
 };
 use crate::{Result, Var, runtime::Control};
 
-/// A loop gets lanes if it is long enough to pay for them, and its cases are short enough for a
-/// checkpoint between them.
-const PARALLEL_WORK: f64 = 2e5;
-const PARALLEL_CASE: f64 = 1e9;
 /// Recomputation may make a program this many times longer than its items, and no more.
 const GROWTH: usize = 256;
 
@@ -300,19 +297,6 @@ impl<'a> Sweep<'a> {
         };
         self.tasks.push(Task::Produce(item, side));
         self.evaluate_inputs(item, side.opposite(), |_| true);
-    }
-
-    fn begin_loop(&mut self, item: usize, variables: &[Var]) {
-        let item = &self.items.items[item];
-        let free = self
-            .items
-            .graph
-            .size(variables.iter().filter(|&&v| self.builder.is_free(v)));
-        let parallel =
-            free * item.work_per_case >= PARALLEL_WORK && item.work_per_case <= PARALLEL_CASE;
-        self.builder
-            .begin_loop(variables, parallel && self.limits.lanes);
-        self.tasks.push(Task::EndLoop);
     }
 
     fn run(&mut self, item: usize, result: Table) {
