@@ -80,7 +80,13 @@ GENERATED = {
 }
 SECONDS = 10
 MEAN_SECONDS = 0.2
-CVO = {"heuristic": "min-fill", "pool": 8, "exponent": 0.5, "early_termination": False}
+CVO = {
+    "heuristic": "min-fill",
+    "pool": 8,
+    "exponent": 0.5,
+    "early_termination": False,
+    "threads": 1,
+}
 MEMBERS = ("greedy", "annealing", "dissection", "repair", "exact")
 
 
@@ -166,27 +172,35 @@ def pace_optima(options):
         yield Figure("optimal widths", len(figures) - len(missed), 0.85 * len(figures), note)
 
 
-def orders_a_second(name, seconds, **settings):
-    """Reading the graph and reducing it are left out: they are done once."""
+def orders_a_second(name, seconds, *variants):
+    """For each variant of CVO's settings, the best of three runs, taken in turn with the others'.
 
-    def timed(**limit):
+    Reading the graph and reducing it are left out: they are done once.
+    """
+
+    def timed(**settings):
         start = time.perf_counter()
-        found = rc.find_order(*source(name), objective="width", **limit, **settings)
+        found = rc.find_order(*source(name), objective="width", **CVO | settings)
         return found.iterations, time.perf_counter() - start
 
+    def rate(variant):
+        (_, setup), (done, total) = timed(iterations=0, **variant), timed(time=seconds, **variant)
+        return done / (total - setup)
+
     source(name)
-    (_, setup), (done, total) = timed(iterations=0), timed(time=seconds)
-    return done / (total - setup)
+    rounds = [[rate(variant) for variant in variants] for _ in range(3)]
+    return [max(rates) for rates in zip(*rounds, strict=True)]
 
 
 def igvo_speed(options):
     """IGVO's orders a second at CVO's settings: over CVO's, on two threads, and ending early."""
     for name in selected(MODELS, options):
-        one = orders_a_second(name, 0.6, threads=1, **CVO)
+        (one,) = orders_a_second(name, 0.3, {})
         yield Figure(f"IGVO over CVO on {name}", one / MODELS[name][1], 5, f"{one:.0f} a second")
     for name in selected(["type4_100_15", "linkage_11", "Pedigree_11"], options):
-        one, two = (orders_a_second(name, 1.5, threads=count, **CVO) for count in (1, 2))
-        early = orders_a_second(name, 1.5, threads=1, **CVO | {"early_termination": True})
+        one, two, early = orders_a_second(
+            name, 0.8, {}, {"threads": 2}, {"early_termination": True}
+        )
         yield Figure(f"IGVO on 2 threads over 1 on {name}", two / one, 1.9)
         yield Figure(f"IGVO with early termination over without on {name}", early / one)
 
