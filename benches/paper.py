@@ -1,5 +1,6 @@
 """The time-space paper's Tables 1 and 2, and their curves."""
 
+import math
 import statistics
 import time
 
@@ -113,6 +114,18 @@ def paper_table_2(options):
         save_curves(curves, "table-2")
 
 
+def greedy_scaling(options):
+    """Seconds of greedy cache allocation on long chains, with room for every cache."""
+    for length in (100_000, 1_000_000):
+        step = np.array([[0.9, 0.1], [0.2, 0.8]])
+        links = [((v - 1, v), step) for v in range(1, length)]
+        chain = rc.Model.markov(dict.fromkeys(range(length), range(2)), links)
+        dtree = rc.DTree.from_order(chain, range(length))
+        start = time.perf_counter()
+        rc.allocate(dtree, math.inf)
+        yield Figure(f"greedy on a chain of {length:,}, seconds", time.perf_counter() - start)
+
+
 def scalar_rc(options):
     """Millions of calls a second of the paper's scalar RC; the paper reports 6."""
     for problem in problems(["andes", "pigs", "linkage_16"], options):
@@ -127,4 +140,4 @@ def scalar_rc(options):
             yield Figure(name, sum(run.calls.values()) / seconds / 1e6, note=duration(seconds))
 
 
-SECTIONS = (paper_table_1, paper_table_2, scalar_rc)
+SECTIONS = (paper_table_1, paper_table_2, greedy_scaling, scalar_rc)
