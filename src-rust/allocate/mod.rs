@@ -24,4 +24,4 @@ pub use fit::fit;
 pub use fuse::fuse;
 pub use least::least;
 pub use nesting::Nesting;
-pub use pivot::pivot;
+pub use pivot::{pivots, turned};

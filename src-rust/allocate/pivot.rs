@@ -5,6 +5,7 @@
 
 use super::{Nesting, fuse};
 use crate::{
+    Var,
     dtree::{Dtree, Hypergraph},
     jagged::Jagged,
 };
@@ -12,14 +13,14 @@ use crate::{
 /// A loop with less than this share of the work is not worth a second program.
 const WORTH_MOVING: f64 = 0.1;
 
-/// `fused` must be what [`fuse`] made of a flat nesting, and no variable may be maximised.
-pub fn pivot(
+/// The nodes above which a root would join that loop: its top, and the top's smaller child, which is
+/// better where the top's result is large. `fused` must be what [`fuse`] made of a flat nesting.
+pub fn pivots(
     graph: &Hypergraph,
     dtree: &Dtree,
-    contexts: &Jagged<crate::Var>,
+    contexts: &Jagged<Var>,
     fused: &Nesting,
-    threads: usize,
-) -> Option<(Dtree, Nesting)> {
+) -> Vec<usize> {
     // For each node: its own work, and that of the nodes below it which run in its loop.
     let (mut chains, mut total) = (vec![0.0; dtree.nodes()], 0.0);
     for (node, children) in (dtree.leaves..).zip(&dtree.children) {
@@ -32,17 +33,41 @@ pub fn pivot(
         total += work;
     }
     let tops = (0..dtree.nodes()).filter(|&node| !fused.loops[node].is_empty());
-    let top = tops.max_by(|&a, &b| chains[a].total_cmp(&chains[b]))?;
-    if top == dtree.nodes() - 1 || chains[top] < WORTH_MOVING * total {
-        return None;
-    }
-    let moved = rooted_above(dtree, top);
-    let flat = Nesting::flat(moved.nodes());
+    let top = tops.max_by(|&a, &b| chains[a].total_cmp(&chains[b]));
+    let Some(top) =
+        top.filter(|&top| top + 1 < dtree.nodes() && chains[top] >= WORTH_MOVING * total)
+    else {
+        return Vec::new();
+    };
+    let size = |node: usize| graph.size(&contexts[node]);
+    let [left, right] = dtree.children[top - dtree.leaves].map(|child| child as usize);
+    let smaller = if size(left) < size(right) {
+        left
+    } else {
+        right
+    };
+    [top, smaller]
+        .into_iter()
+        .filter(|&node| size(node) <= size(top))
+        .collect()
+}
+
+/// The tree with its root above `pivot`, fused anew. No variable may be maximised.
+pub fn turned(
+    graph: &Hypergraph,
+    dtree: &Dtree,
+    pivot: usize,
+    threads: usize,
+) -> Option<(Dtree, Nesting)> {
+    let moved = rooted_above(dtree, pivot);
+    let (root, flat) = (moved.nodes() - 1, Nesting::flat(moved.nodes()));
     let mut nesting = fuse(graph, &moved, &moved.contexts(graph), &flat, threads)?;
-    let root = moved.nodes() - 1;
-    if nesting.loops[root].is_empty() {
+    let children = moved.children[root - moved.leaves].map(|child| child as usize);
+    let looped = children
+        .into_iter()
+        .find(|&child| !nesting.loops[child].is_empty());
+    if let Some(child) = looped.filter(|_| nesting.loops[root].is_empty()) {
         // A small result ends a chain, but the root can still join its loop.
-        let child = moved.children[root - moved.leaves][0] as usize;
         let source = |node| match node {
             _ if node == root => child,
             _ if node == child => root,

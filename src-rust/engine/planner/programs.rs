@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Planner, Tree, faster};
 use crate::{
     Result, Var,
-    allocate::{Nesting, fuse, pivot},
+    allocate::{Nesting, fuse, pivots, turned},
     engine::{Plan, Task, key::Ask},
     schedule::{Goal, Items, Limits, Program, compile},
 };
@@ -142,14 +142,17 @@ impl Planner<'_> {
             return Ok(None);
         };
         let mut found = self.fitting(tree, &fused, threads)?;
-        if given.loops.items().is_empty()
-            && self.sweeps()
-            && self.is_worth_another(&found)
-            && let Some((moved, fused)) = pivot(graph, dtree, contexts, &fused, sharers)
-            && let Some(mut plan) = self.fitting(&self.tree(moved), &fused, threads)?
-        {
-            plan.recipe = Some(tree.recipe(None));
-            found = Some(faster(found, plan));
+        if !self.sweeps() || !given.loops.items().is_empty() {
+            return Ok(found);
+        }
+        for pivot in pivots(graph, dtree, contexts, &fused) {
+            if self.is_worth_another(&found)
+                && let Some((moved, fused)) = turned(graph, dtree, pivot, sharers)
+                && let Some(mut plan) = self.fitting(&self.tree(moved), &fused, threads)?
+            {
+                plan.recipe = Some(tree.recipe(None));
+                found = Some(faster(found, plan));
+            }
         }
         Ok(found)
     }
