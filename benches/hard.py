@@ -76,8 +76,9 @@ class Tensors:
                 self.scopes.append(rest.variables)
                 self.arrays.append(rest.values)
         self.sizes = {v: len(problem.model.states(v)) for scope in self.scopes for v in scope}
-        self.symbols = [tuple(map(cotengra.get_symbol, scope)) for scope in self.scopes]
-        self.symbol_sizes = {cotengra.get_symbol(v): card for v, card in self.sizes.items()}
+        symbol = {v: cotengra.get_symbol(at) for at, v in enumerate(problem.model.variables)}
+        self.symbols = [tuple(map(symbol.get, scope)) for scope in self.scopes]
+        self.symbol_sizes = {symbol[v]: card for v, card in self.sizes.items()}
 
     def tree(self, optimize):
         return cotengra.array_contract_tree(
@@ -92,7 +93,7 @@ class Tensors:
         return math.log(mantissa) + exponent * math.log(10) + self.log_constant
 
 
-def _hard(problem, options):
+def against_cotengra(problem, options):
     ours = problem.timed("log_evidence", threads=options.threads)
     tensors = Tensors(problem)
 
@@ -117,7 +118,8 @@ def _hard(problem, options):
 
 def hard(options):
     """P(e), planning included, against the best of cotengra's four settings."""
-    return with_mean("hard", (_hard(problem, options) for problem in problems(HARD, options)), 10)
+    figures = (against_cotengra(problem, options) for problem in problems(HARD, options))
+    return with_mean("hard", figures, 10)
 
 
 def _same_tree(problem, options):
@@ -152,41 +154,52 @@ def same_tree(options):
     return with_mean("same tree", figures, 5)
 
 
-def outward_pass(options):
-    """How much longer all marginals take than P(e), without planning."""
+def outward_ratios(problems, options):
+    """All marginals over P(e): on one tree without planning, and as new engines answer them."""
 
-    def ratio(name, problem, order):
-        engine = rc.Engine(problem.model, threads=options.threads, order=order)
+    def ratio(name, problem, engine):
         inward, both = (
-            problem.timed(task, engine).seconds for task in ("log_evidence", "marginals")
+            problem.timed(task, engine, threads=options.threads).seconds
+            for task in ("log_evidence", "marginals")
         )
         note = f"{duration(both)} and {duration(inward)}"
         return Figure(f"{name}: {problem.name}", both / inward, note=note, at_most=True)
 
-    def one_order(problem):
-        return rc.find_order(problem.model, evidence=problem.evidence, time=1).order
+    def on_one_tree(problem):
+        order = rc.find_order(problem.model, evidence=problem.evidence, time=1).order
+        return rc.Engine(problem.model, threads=options.threads, order=order)
 
     # Left to itself, the planner simplifies P(e) further than it can all marginals.
-    for name, order in (("marginals / P(e), same tree", one_order), ("marginals / P(e)", None)):
-        figures = (
-            ratio(name, problem, order and order(problem)) for problem in problems(COSTLY, options)
-        )
-        yield from with_mean(name, figures, 3.5)
+    for name, engine in (
+        ("marginals / P(e), same tree", on_one_tree),
+        ("marginals / P(e), with planning", lambda problem: None),
+        ("marginals / P(e), own plans", lambda p: rc.Engine(p.model, threads=options.threads)),
+    ):
+        yield from with_mean(name, (ratio(name, p, engine(p)) for p in problems), 3.5)
+
+
+def outward_pass(options):
+    """How much longer all marginals take than P(e)."""
+    return outward_ratios(list(problems(COSTLY, options)), options)
 
 
 def threads(options):
-    """Two threads against one on the same order, without planning."""
+    """Two threads, or more with --threads, against one on the same order, without planning."""
+    many = max(2, options.threads)
     for problem in problems(["asia", "alarm", "linkage_15", "type4_100_15"], options):
         small = problem.name in ("asia", "alarm")
         order = (
             None if small else rc.find_order(problem.model, evidence=problem.evidence, time=2).order
         )
-        engines = (rc.Engine(problem.model, threads=count, order=order) for count in (1, 2))
-        one, two = (problem.timed("marginals", engine) for engine in engines)
-        yield speedup(f"two threads: {problem.name}", two, one, 1 if small else 1.7, "one thread")
+        engines = (rc.Engine(problem.model, threads=count, order=order) for count in (1, many))
+        one, shared = (problem.timed("marginals", engine) for engine in engines)
+        name = f"{many} threads: {problem.name}"
+        yield speedup(name, shared, one, 1 if small else 1.7, "one thread")
     for problem in problems(["type4_100_15"], options):
-        seconds = problem.timed("log_evidence", threads=2).seconds
-        yield Figure("seconds for P(e) on two threads: type4_100_15", seconds, 4, at_most=True)
+        seconds = problem.timed("log_evidence", threads=many).seconds
+        yield Figure(
+            f"seconds for P(e) on {many} threads: {problem.name}", seconds, 4, at_most=True
+        )
 
 
 def budgets(options):

@@ -126,25 +126,35 @@ def timed_peer(job, cap, read=lambda answer: answer, warm_up=None):
     return result
 
 
+@dataclass
 class Problem:
-    """A corpus model with its evidence and reference answers."""
+    """A model with its evidence, and any reference answers."""
 
-    def __init__(self, name):
-        self.name = name
+    name: str
+    model: rc.Model
+    evidence: dict
+    answers: dict
+
+    @classmethod
+    def from_corpus(cls, name):
         bayesian = (CORPUS / "bn" / f"{name}.json").exists()
         stem = CORPUS / ("bn" if bayesian else "uai") / name
-        self.model = rc.load(f"{stem}.bif.gz" if bayesian else f"{stem}.uai.gz")
+        model = rc.load(f"{stem}.bif.gz" if bayesian else f"{stem}.uai.gz")
         answers, evidence = Path(f"{stem}.json"), Path(f"{stem}.uai.evid")
-        self.answers = json.loads(answers.read_text()) if answers.exists() else {}
-        seen = rc.load_evidence(evidence, self.model) if evidence.exists() else {}
-        self.evidence = self.answers.get("evidence", seen)
+        answers = json.loads(answers.read_text()) if answers.exists() else {}
+        seen = rc.load_evidence(evidence, model) if evidence.exists() else {}
+        return cls(name, model, answers.get("evidence", seen), answers)
 
     def check(self, answer):
-        """Raise unless a log P(e), an MPE or some marginals agree with the reference."""
+        """Raise unless a log P(e), an MPE or some marginals agree with the reference.
+
+        Where there is no reference P(e), the first answer stands for it.
+        """
         if isinstance(answer, rc.Assignment):
             agree(answer.log_weight / math.log(10), self.answers["log10_mpe"], 1e-8, self.name)
         elif isinstance(answer, float):
-            agree(answer / math.log(10), self.answers["log10_evidence"], 1e-8, self.name)
+            log10 = answer / math.log(10)
+            agree(log10, self.answers.setdefault("log10_evidence", log10), 1e-8, self.name)
         else:
             self.check(answer.log_evidence)
             expected = self.answers.get("marginals", {})
@@ -172,7 +182,8 @@ def agree(actual, expected, tolerance, name):
 def problems(names, options):
     """Those of `names` that `--models` selects, if the corpus is there."""
     if CORPUS.exists():
-        yield from (Problem(name) for name in names if not options.models or name in options.models)
+        chosen = (name for name in names if not options.models or name in options.models)
+        yield from map(Problem.from_corpus, chosen)
 
 
 def everyday_networks():

@@ -101,7 +101,7 @@ def source(name):
         return GENERATED[name]()
     if name.startswith(("he", "ex")):
         return (rc.load_graph(CORPUS / "graphs" / f"{name}.gr.gz"),)
-    problem = Problem(name)
+    problem = Problem.from_corpus(name)
     return problem.model, problem.evidence
 
 

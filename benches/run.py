@@ -17,6 +17,7 @@ def parse():
     parser.add_argument("--list", action="store_true", help="describe the sections")
     parser.add_argument("--models", type=lambda text: text.split(","), metavar="NAME,...")
     parser.add_argument("--threads", type=int, default=1, help="for both sides (default: 1)")
+    parser.add_argument("--seed", type=int, default=0, help="for generated models (default: 0)")
     parser.add_argument("--cap", type=float, default=60, help="seconds for a peer (default: 60)")
     parser.add_argument(
         "--long", type=float, default=45, help="seconds of a run to resume or share (default: 45)"

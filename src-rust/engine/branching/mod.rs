@@ -6,6 +6,7 @@
 //! so this serves only models so constrained that few cases survive.
 
 mod draws;
+mod estimate;
 mod survey;
 mod walk;
 
@@ -20,6 +21,8 @@ use crate::{
     simplify::{self, simplify},
 };
 
+/// Splits nest no deeper, which bounds the recursion.
+const MOST_DEPTH: usize = 200;
 /// What a table with no zeros counts for, beside the share of zeros in one that has them.
 const PLAIN_TABLE: f64 = 0.01;
 

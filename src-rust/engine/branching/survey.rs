@@ -7,14 +7,16 @@ use std::{collections::BTreeMap, sync::OnceLock};
 
 use fastrand::Rng;
 
-use super::{Branching, case_seconds, choose};
+use super::{
+    MOST_DEPTH, case_seconds, choose,
+    estimate::{Cut, Estimate},
+};
 use crate::{
     Result, Var,
     dtree::Measure,
-    engine::{Plan, plan::Method, planner::Planner, problem::values, special::Smaller},
+    engine::{Plan, planner::Planner, special::Smaller},
     model::Factor,
     runtime::Control,
-    schedule::SECONDS_PER_OPERATION,
     simplify,
 };
 
@@ -26,16 +28,8 @@ const SHARE: f64 = 0.1;
 const MARGIN: f64 = 2.0;
 /// No survey is begun that is predicted to take longer, and none goes on for twice as long.
 const MOST_SECONDS: f64 = 3.0;
-/// Threads are dealt at least this many cases each, which evens out their load.
-const CASES_PER_THREAD: f64 = 64.0;
-const MOST_DEPTH: usize = 200;
 /// Running this many multiply-adds is quicker than making any two cases.
 const LEAST_SPLIT: f64 = 1e6;
-/// A thread gets this many times the sample's largest table. A case that needs more loops to fit.
-const HEADROOM: f64 = 6.0;
-/// To draw one state of a sample, and carry it up through the cases.
-const SECONDS_PER_CELL: f64 = 5e-8;
-const LEAST_MEMORY: f64 = 1e6;
 
 /// A case, which stands for `weight` like it.
 struct Sample {
@@ -48,21 +42,6 @@ struct Sample {
     /// The splits that led to it, and the root's variable for each of its own.
     path: Vec<Var>,
     origins: Vec<Var>,
-}
-
-/// What the run would take if it split no case that is left in the sample.
-#[derive(Clone, Default)]
-struct Estimate {
-    leaf_work: f64,
-    dealt_work: Option<f64>,
-    /// Of all cases, and of those that every thread makes before they are dealt.
-    seconds: f64,
-    shared_seconds: f64,
-    operations: f64,
-    leaves: f64,
-    width: usize,
-    largest: f64,
-    deepest: Vec<Var>,
 }
 
 pub struct Survey<'a> {
@@ -121,11 +100,9 @@ impl<'a> Survey<'a> {
             closer = self.estimate(SAMPLED[1].min(affordable as usize))?.0;
         }
         let estimate = closer.unwrap_or(first);
-        let threads = estimate
-            .dealt_work
-            .map(|_| self.root.engine.workers.threads());
-        let plans = threads.into_iter().chain([1]);
-        let plans = plans.filter_map(|threads| self.plan(&estimate, threads));
+        let fewer = |&threads: &usize| (threads > 1).then_some(threads / 2);
+        let threads = std::iter::successors(Some(self.root.engine.workers.threads()), fewer);
+        let plans = threads.filter_map(|threads| estimate.plan(self.root, threads));
         Ok(plans.min_by(|a, b| a.seconds.total_cmp(&b.seconds)))
     }
 
@@ -168,16 +145,14 @@ impl<'a> Survey<'a> {
             let top = strata.last_key_value().map_or(0, |(&top, _)| top);
             if top < lowest && spent > 0.0 {
                 lowest = top;
+                made.cuts.push(Cut {
+                    work: f64::from(top).exp2().max(LEAST_SPLIT),
+                    cases: strata.values().flatten().map(|leaf| leaf.weight).sum(),
+                    seconds: made.seconds,
+                });
                 let mut whole = made.clone();
-                whole.leaf_work = f64::from(top).exp2().max(LEAST_SPLIT);
-                strata.values().flatten().for_each(|leaf| whole.run(leaf));
-                let enough = CASES_PER_THREAD * engine.workers.threads() as f64;
-                if made.dealt_work.is_none() {
-                    (whole.dealt_work, whole.shared_seconds) =
-                        (Some(whole.leaf_work), made.seconds);
-                    if whole.leaves >= enough {
-                        (made.dealt_work, made.shared_seconds) = (whole.dealt_work, made.seconds);
-                    }
+                for leaf in strata.values().flatten() {
+                    whole.run(leaf.measure, leaf.seconds, leaf.weight);
                 }
                 best = best
                     .filter(|best| best.seconds <= whole.seconds)
@@ -194,7 +169,7 @@ impl<'a> Survey<'a> {
                 samples.remove();
             }
             let Some(variable) = parent.variable.filter(|_| parent.path.len() < MOST_DEPTH) else {
-                made.run(&parent);
+                made.run(parent.measure, parent.seconds, parent.weight);
                 continue;
             };
             let Smaller {
@@ -220,63 +195,6 @@ impl<'a> Survey<'a> {
             }
         }
         Ok((best, spent))
-    }
-
-    /// `None` if the budget has no room for so many threads.
-    fn plan(&self, estimate: &Estimate, threads: usize) -> Option<Plan> {
-        let Smaller { engine, key, .. } = self.root;
-        let (model, variables) = (&engine.model, engine.model.cards().len() as f64);
-        let depth = (3 * estimate.deepest.len() / 2 + 8).min(MOST_DEPTH);
-        let (results, cells) = (8.0 * values(model, key), variables * key.count() as f64);
-        let answer = results + 4.0 * cells;
-        // Each nested case holds its model and the answer so far. Simplifying and planning take as
-        // much as several more.
-        let cases = (depth + 12) as f64 * (simplify::bytes(model) + results);
-        let scratch =
-            threads as f64 * (cases + 3.0 * answer + 16.0 * key.count() as f64 + LEAST_MEMORY);
-        let least = LEAST_MEMORY + 2.0 * answer;
-        let peak = |memory: f64| key.reserved as f64 + scratch + threads as f64 * memory;
-        let ample = least + HEADROOM * 8.0 * estimate.largest;
-        let mut shares = std::iter::successors(Some(ample), |memory| Some(memory / 2.0));
-        let memory = shares.find(|&memory| memory < least || engine.budget.admits(peak(memory)));
-        let memory = memory.filter(|&memory| memory >= least.max(8.0 * estimate.largest))?;
-        let Estimate {
-            seconds,
-            shared_seconds,
-            ..
-        } = *estimate;
-        let drawing = cells * (2.0 + estimate.leaves).ln() * SECONDS_PER_CELL;
-        Some(Plan {
-            width: estimate.width,
-            operations: estimate.operations,
-            peak_bytes: peak(memory) as u64,
-            scratch_bytes: scratch as u64,
-            seconds: shared_seconds + (seconds - shared_seconds) / threads as f64 + drawing,
-            conditioned: estimate.deepest.clone(),
-            runs: estimate.leaves as usize,
-            copies: threads,
-            method: Method::Branching(Branching {
-                leaf_work: estimate.leaf_work,
-                dealt_work: estimate.dealt_work.unwrap_or(0.0),
-                depth,
-                memory: memory as u64,
-            }),
-            ..Plan::empty(key.clone(), engine.structure())
-        })
-    }
-}
-
-impl Estimate {
-    fn run(&mut self, leaf: &Sample) {
-        let Measure {
-            operations,
-            width,
-            largest,
-        } = leaf.measure;
-        self.seconds += leaf.weight * (leaf.seconds + operations * SECONDS_PER_OPERATION);
-        self.operations += leaf.weight * operations;
-        self.leaves += leaf.weight;
-        (self.width, self.largest) = (self.width.max(width), self.largest.max(largest));
     }
 }
 

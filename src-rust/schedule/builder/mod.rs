@@ -176,8 +176,10 @@ impl Builder {
         } else {
             self.program.threads
         };
-        let speedup = (parts(work as usize, threads) as f64).powf(0.7);
-        let seconds = choice.seconds / speedup;
+        let seconds = match parts(work as usize, threads) {
+            1 => choice.seconds,
+            parts => choice.seconds / (parts as f64).powf(0.7),
+        };
         self.push(
             Instruction::Step(Step {
                 contraction,

@@ -1,0 +1,76 @@
+"""Models that nothing was tuned to. `--seed` makes new ones."""
+
+import math
+
+import numpy as np
+import rcinfer as rc
+from hard import against_cotengra, outward_ratios
+from harness import Figure, Problem, speedup, with_mean
+from rcinfer import generators
+from rcinfer._text import duration
+
+
+def pairwise(name, edges, states, table):
+    variables = {v: range(states) for edge in edges for v in edge}
+    return Problem(name, rc.Model.markov(variables, [(edge, table()) for edge in edges]), {}, {})
+
+
+def wide_models(seed):
+    rng = np.random.default_rng(seed)
+    return [
+        Problem("pedigree", *generators.pedigree(8, 30, 8, alleles=3, seed=seed), {}),
+        Problem("binary grid", generators.grid(19, 26, seed=seed), {}, {}),
+        Problem("grid of 5 states", generators.grid(8, 20, states=5, seed=seed), {}, {}),
+        pairwise(
+            "sparse graph",
+            generators.random_graph(130, 260, seed=seed),
+            2,
+            lambda: rng.random((2, 2)),
+        ),
+        pairwise(
+            "graph of 4 states",
+            generators.random_graph(70, 125, seed=seed),
+            4,
+            lambda: rng.random((4, 4)),
+        ),
+    ]
+
+
+def generated(options):
+    """P(e) against cotengra, and all marginals against P(e), on generated models."""
+    models = wide_models(options.seed)
+    yield from with_mean("generated", (against_cotengra(p, options) for p in models), 10)
+    yield from outward_ratios(models, options)
+
+
+def branching(options):
+    """Seconds to count the solutions of constraint models, and what one tree would take."""
+
+    def graph(vertices, edges):
+        return generators.random_graph(vertices, edges, seed=options.seed)
+
+    for problem in (
+        pairwise("3-colourings", graph(170, 345), 3, lambda: 1 - np.eye(3)),
+        pairwise("independent sets", graph(100, 750), 2, lambda: [[1, 1], [1, 0]]),
+    ):
+        # A given order is never simplified, so it shows the cost without branching.
+        order = rc.find_order(problem.model, time=1).order
+        plain = rc.Engine(problem.model, order=order, memory="1TB", threads=1).plan("log_evidence")
+        whole = problem.timed("log_evidence", threads=1)
+        note = (
+            f"10^{whole.answer / math.log(10):.1f} solutions; one tree: {duration(plain.seconds)}"
+        )
+        yield Figure(
+            f"seconds with planning: {problem.name}", whole.seconds, 60, note, at_most=True
+        )
+        many = max(2, options.threads)
+        engines = [rc.Engine(problem.model, threads=count) for count in (1, many)]
+        one, shared = (problem.timed("log_evidence", engine) for engine in engines)
+        yield Figure(
+            f"predicted / real: {problem.name}",
+            engines[0].plan("log_evidence").seconds / one.seconds,
+        )
+        yield speedup(f"{many} threads: {problem.name}", shared, one, 1.7, "one thread")
+
+
+SECTIONS = (generated, branching)
