@@ -18,7 +18,7 @@ def pairwise(name, edges, states, table):
 def wide_models(seed):
     rng = np.random.default_rng(seed)
     return [
-        Problem("pedigree", *generators.pedigree(8, 30, 8, alleles=3, seed=seed), {}),
+        Problem("pedigree", *generators.pedigree(8, 24, 8, alleles=3, seed=seed), {}),
         Problem("binary grid", generators.grid(19, 26, seed=seed), {}, {}),
         Problem("grid of 5 states", generators.grid(8, 20, states=5, seed=seed), {}, {}),
         pairwise(

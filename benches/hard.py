@@ -158,8 +158,9 @@ def outward_ratios(problems, options):
     """All marginals over P(e): on one tree without planning, and as new engines answer them."""
 
     def ratio(name, problem, engine):
+        # A first call also pays for pages that the system had given away, so both get several.
         inward, both = (
-            problem.timed(task, engine, threads=options.threads).seconds
+            problem.timed(task, engine, least=3, threads=options.threads).seconds
             for task in ("log_evidence", "marginals")
         )
         note = f"{duration(both)} and {duration(inward)}"

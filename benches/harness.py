@@ -76,10 +76,10 @@ def with_mean(name, figures, target):
         )
 
 
-def timed(job):
-    """The first answer, and the median time of as many calls as fit in a moment."""
+def timed(job, least=1):
+    """The first answer, and the median time of `least` calls, or as many as fit in a moment."""
     times, answers = [], []
-    while sum(times) < REPEAT_SECONDS and len(times) < 1000:
+    while len(times) < least or (sum(times) < REPEAT_SECONDS and len(times) < 1000):
         start = time.perf_counter()
         answer = job()
         times.append(time.perf_counter() - start)
@@ -162,14 +162,15 @@ class Problem:
             for variable in expected.keys() & answer.keys():
                 agree(answer[variable].values, expected[variable], 1e-9, self.name)
 
-    def timed(self, task, engine=None, **options):
+    def timed(self, task, engine=None, least=1, **options):
         """Time and check a query: planning included, unless an `engine` is given."""
         if engine:
             engine.plan(task, evidence=self.evidence)
         timing = timed(
             lambda: getattr(engine or rc.Engine(self.model, **options), task)(
                 evidence=self.evidence
-            )
+            ),
+            least,
         )
         self.check(timing.answer)
         return timing

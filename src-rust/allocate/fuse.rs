@@ -20,6 +20,9 @@ const SHARED: f64 = 16_384.0;
 const SMALLEST_BLOCK: f64 = 4096.0;
 /// A longer chain may need blocks up to `LARGE`, whose entries cost this share of one written out.
 const OVERSIZE_COST: f64 = 0.15;
+/// An entry that is read again costs this share, unless its block stays in the L1 cache.
+const REREAD_COST: f64 = 0.2;
+const NEAR: f64 = 2048.0;
 const LONGEST_CHAIN: usize = 64;
 
 type Variables = SmallVec<[Var; 32]>;
@@ -251,10 +254,34 @@ impl Fuser<'_> {
                         .sum::<f64>();
             }
             if chain.traffic <= best.traffic {
+                chain.traffic += self.rereading(top, &path[..=at]);
+            }
+            if chain.traffic <= best.traffic {
                 best = chain;
             }
         }
         best
+    }
+
+    /// An operand that lacks a loop variable is read again for each of its states, and a sweep adds
+    /// to its message as often.
+    fn rereading(&self, top: usize, below: &[usize]) -> f64 {
+        let loops = self.loop_variables(top, below);
+        let mut reread = 0.0;
+        for step in below.iter().copied().chain([top]) {
+            for child in self
+                .children(step)
+                .into_iter()
+                .filter(|c| !below.contains(c))
+            {
+                let lacks = |v: &&Var| self.contexts[child].binary_search(v).is_err();
+                let repeats = self.graph.size(loops.iter().filter(lacks));
+                if self.sizes[child] * repeats / self.graph.size(&loops) > NEAR {
+                    reread += self.sizes[child] * (repeats - 1.0);
+                }
+            }
+        }
+        REREAD_COST * reread
     }
 
     /// Prefers variables that the side operands have, so that those shrink too.

@@ -9,7 +9,6 @@ mod heap;
 mod items;
 mod layout;
 mod program;
-mod retain;
 mod sweep;
 mod timing;
 

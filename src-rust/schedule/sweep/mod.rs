@@ -8,13 +8,14 @@ mod homes;
 mod lanes;
 mod outward;
 mod read;
+mod retain;
 
 use demand::Demand;
+use retain::Segment;
 
 use super::{
     Binding, Builder, Items, Leaf, Op, Program, Side, Table,
     items::{Kind, Source},
-    retain::Segment,
 };
 use crate::{Result, Var, runtime::Control};
 
@@ -190,20 +191,14 @@ impl<'a> Sweep<'a> {
     fn retain(&mut self, roots: impl Iterator<Item = usize> + Clone, may_spill: bool) {
         let segment = |this: &Self| {
             let missing = |item: usize| this.is_missing(item) && !this.states[item].spill;
-            Segment::new(
-                this.items,
-                roots.clone(),
-                |item| this.demand.needs[item].visited,
-                missing,
-            )
+            Segment::new(this.demand, roots.clone(), missing)
         };
         if may_spill && self.limits.disk > 0.0 {
-            for item in segment(self).for_disk(self.items, self.limits.disk) {
+            for item in segment(self).for_disk(self.limits.disk) {
                 self.states[item].spill = true;
             }
         }
-        let (room, needs) = (self.limits.retained - self.held, &self.demand.needs);
-        for item in segment(self).for_memory(self.items, room, |item| needs[item].value) {
+        for item in segment(self).for_memory(self.limits.retained - self.held) {
             self.states[item].keep = true;
             self.held += self.items.items[item].size;
         }

@@ -1,0 +1,138 @@
+//! Checkpointing: which inward results a sweep keeps, so that it need not compute them again.
+//!
+//! This is the paper's greedy rule as a threshold. A result is kept when what it saves, for each
+//! entry that it takes, is above the lowest bar at which all the kept results still fit. A queue, as in
+//! `dgraph::greedy`, would have to be rebuilt for every stretch between two checkpoints.
+
+use super::demand::Demand;
+use crate::schedule::{Items, items::Item, timing::*};
+
+/// Up to this many entries, memory comes from the caches or the allocator, and costs nothing.
+const WARM_ENTRIES: f64 = 2e6;
+
+#[derive(Clone, Copy)]
+struct Member {
+    item: usize,
+    /// Its consumer's place in the segment. A root has none.
+    consumer: Option<usize>,
+    is_needed: bool,
+}
+
+/// Items that are about to be computed, each before those below it.
+pub struct Segment<'a> {
+    items: &'a Items<'a>,
+    members: Vec<Member>,
+}
+
+impl<'a> Segment<'a> {
+    /// Starts from `roots`, and takes the `missing` inputs of every item that is visited later.
+    pub fn new(
+        demand: &Demand<'a>,
+        roots: impl Iterator<Item = usize>,
+        missing: impl Fn(usize) -> bool,
+    ) -> Self {
+        let (items, needs) = (demand.items, &demand.needs);
+        let member = |item: usize, consumer| Member {
+            item,
+            consumer,
+            is_needed: consumer.is_some() && needs[item].value,
+        };
+        let mut members: Vec<_> = roots.map(|root| member(root, None)).collect();
+        let mut next = 0;
+        while let Some(&Member { item, .. }) = members.get(next) {
+            if needs[item].visited {
+                let inputs = items.inputs[item].iter().map(|&input| input as usize);
+                members.extend(
+                    inputs
+                        .filter(|&i| missing(i))
+                        .map(|i| member(i, Some(next))),
+                );
+            }
+            next += 1;
+        }
+        Self { items, members }
+    }
+
+    /// The results to keep in `room` entries of memory.
+    pub fn for_memory(&self, room: f64) -> Vec<usize> {
+        let items = &self.items.items;
+        let inner = self
+            .members
+            .iter()
+            .map(|member| items[member.item].inner_volume);
+        let room_for_all = room - inner.fold(0.0, f64::max);
+        let needed = self.members.iter().filter(|member| member.is_needed);
+        let mut kept: Vec<usize> = needed.map(|member| member.item).collect();
+        let entries = self.entries(&kept);
+        if entries > room_for_all {
+            // The other half serves the stretches between these checkpoints, when their turn comes.
+            return self.fitting(room / 2.0, 1.0, |item| item.size);
+        }
+        if entries > WARM_ENTRIES {
+            // Fresh pages must be zeroed, written out and read back.
+            let thinned = self.above(2.0 * SECONDS_PER_FRESH_ENTRY, |item| {
+                step_seconds(item.work)
+            });
+            if self.entries(&thinned) < entries {
+                kept = thinned;
+            }
+        }
+        kept
+    }
+
+    /// The results to write to `room` entries of disk: only those cheaper to read back than to redo.
+    pub fn for_disk(&self, room: f64) -> Vec<usize> {
+        let bar = 2.0 * SECONDS_PER_DISK_ENTRY / SECONDS_PER_OPERATION;
+        let scales = self.members.len() as f64;
+        self.fitting(room - scales, bar, |item| item.work)
+    }
+
+    fn entries(&self, kept: &[usize]) -> f64 {
+        kept.iter().map(|&item| self.items.items[item].size).sum()
+    }
+
+    /// The results that save `bar` for each entry, of the `gain` of the items down to the next such.
+    fn above(&self, bar: f64, gain: impl Fn(&Item) -> f64) -> Vec<usize> {
+        let count = self.members.len();
+        let (mut saved, mut pays) = (vec![0.0; count], vec![false; count]);
+        for (at, member) in self.members.iter().enumerate().rev() {
+            let item = &self.items.items[member.item];
+            let saving = saved[at] + gain(item);
+            pays[at] = saving >= bar * item.size;
+            if let Some(consumer) = member.consumer.filter(|_| !pays[at]) {
+                saved[consumer] += saving;
+            }
+        }
+        // A result saves nothing unless the sweep reads it, or computes its consumer again.
+        let (mut is_redone, mut kept) = (vec![false; count], Vec::new());
+        for (at, member) in self.members.iter().enumerate() {
+            if member.is_needed || member.consumer.is_some_and(|consumer| is_redone[consumer]) {
+                is_redone[at] = !pays[at];
+                kept.extend(pays[at].then_some(member.item));
+            }
+        }
+        kept
+    }
+
+    fn fitting(&self, room: f64, least_bar: f64, gain: impl Fn(&Item) -> f64) -> Vec<usize> {
+        if room < 1.0 {
+            return Vec::new();
+        }
+        let items = self
+            .members
+            .iter()
+            .map(|member| &self.items.items[member.item]);
+        let (mut low, mut high, mut best) =
+            (least_bar, items.map(&gain).sum::<f64>() + 1.0, Vec::new());
+        while high > 1.05 * low && high.is_finite() {
+            let bar = low.sqrt() * high.sqrt();
+            let kept = self.above(bar, &gain);
+            if self.entries(&kept) <= room {
+                (high, best) = (bar, kept);
+            } else {
+                low = bar;
+            }
+        }
+        best
+    }
+}
