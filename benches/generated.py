@@ -2,6 +2,7 @@
 
 import math
 
+import networkx as nx
 import numpy as np
 import rcinfer as rc
 from hard import against_cotengra, outward_ratios
@@ -15,21 +16,35 @@ def pairwise(name, edges, states, table):
     return Problem(name, rc.Model.markov(variables, [(edge, table()) for edge in edges]), {}, {})
 
 
+def connected(vertices, edges, seed):
+    """The largest component of a random graph: cotengra fails on some networks with several."""
+    graph = nx.Graph(generators.random_graph(vertices, edges, seed=seed))
+    return list(graph.subgraph(max(nx.connected_components(graph), key=len)).edges)
+
+
+def pedigree(seed):
+    """As a Markov network, like the corpus's, so that P(e) cannot leave out untyped people."""
+    model, evidence = generators.pedigree(8, 24, 8, alleles=3, seed=seed)
+    factors = [(table.variables, table.values) for table in model.factors.values()]
+    states = {variable: model.states(variable) for variable in model.variables}
+    return Problem("pedigree", rc.Model.markov(states, factors), evidence, {})
+
+
 def wide_models(seed):
     rng = np.random.default_rng(seed)
     return [
-        Problem("pedigree", *generators.pedigree(8, 24, 8, alleles=3, seed=seed), {}),
+        pedigree(seed),
         Problem("binary grid", generators.grid(19, 26, seed=seed), {}, {}),
         Problem("grid of 5 states", generators.grid(8, 20, states=5, seed=seed), {}, {}),
         pairwise(
             "sparse graph",
-            generators.random_graph(130, 260, seed=seed),
+            connected(130, 260, seed),
             2,
             lambda: rng.random((2, 2)),
         ),
         pairwise(
             "graph of 4 states",
-            generators.random_graph(70, 125, seed=seed),
+            connected(70, 125, seed),
             4,
             lambda: rng.random((4, 4)),
         ),

@@ -111,7 +111,7 @@ def against_cotengra(problem, options):
         for name, plan in settings.items()
     }
     peer, theirs = fastest(jobs, options.cap)
-    if theirs.answer is not None:
+    if theirs and theirs.answer is not None:
         agree(theirs.answer, ours.answer, 1e-6, problem.name)
     return speedup(f"hard: {problem.name}", ours, theirs, 2, peer)
 

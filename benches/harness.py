@@ -192,10 +192,14 @@ def everyday_networks():
 
 
 def fastest(jobs, cap):
-    """The name and timing of the best of several peers. None runs on once it has lost."""
-    winner, best = "every peer", Timing(cap)
+    """The name and timing of the best of several peers. None runs on once it has lost.
+
+    There is no timing if they all raise an error.
+    """
+    winner, best = "every peer", None
     for name, job in jobs.items():
-        timing = timed_peer(job, best.seconds)
-        if timing and timing.answer is not None and timing.seconds < best.seconds:
+        timing = timed_peer(job, best.seconds if best else cap)
+        if timing and timing.answer is not None and (not best or timing.seconds < best.seconds):
             winner, best = name, timing
+        best = best or timing
     return winner, best

@@ -18,7 +18,7 @@ const ROOMY: f64 = 8e6;
 /// A result may be held twice if the budget is this many times its size.
 const SMALL_SHARE: f64 = 32.0;
 /// Another form of a program is compiled only if the run takes this many times as long as that.
-const RUN_PER_COMPILE: f64 = 10.0;
+const RUN_PER_COMPILE: f64 = 25.0;
 const TIGHTEST: Limits = Limits {
     threads: 1,
     lanes: false,
