@@ -1,7 +1,11 @@
 """Good behaviour inside someone else's process: threads, forks, signals and limits."""
 
+import ctypes
+import itertools
+import math
 import multiprocessing
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -110,3 +114,20 @@ def test_long_chains_and_wide_stars(shape, size):
     assert marginals.log_evidence == approx(np.log(0.25))
     assert marginals[0][0] == approx(0.75 if shape == "chain" else 0.3)
     assert marginals[size - 2][0] == approx(0.3 if shape == "chain" else 0.48)
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="sets that processor's flags"
+)
+def test_a_library_that_flushes_tiny_numbers_to_zero_changes_nothing():
+    tiny = 1e-310
+    ties = [(pair, np.eye(2)) for pair in itertools.combinations(range(40), 2)]
+    model = rc.Model.markov(dict.fromkeys(range(40), (0, 1)), [*ties, ([0], [tiny, 0])])
+    maths, state = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    maths.fegetenv(state)
+    maths.fesetenv((ctypes.c_uint32 * 8)(*state[:7], state[7] | 0x8040))
+    try:
+        answer, is_still_flushed = rc.Engine(model).log_evidence(), tiny * 2 == 0
+    finally:
+        maths.fesetenv(state)
+    assert is_still_flushed and answer == pytest.approx(math.log(tiny))

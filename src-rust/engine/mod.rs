@@ -32,6 +32,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::{
     Error, Result,
+    evaluate::Environment,
     model::Model,
     runtime::{Budget, Control, Workers},
 };
@@ -121,10 +122,13 @@ impl Engine {
     }
 
     pub fn plan(&self, query: &Query, control: &Control) -> Result<Arc<Plan>> {
+        let _environment = Environment::enter();
         Ok(self.route(&Case::new(&self.model, query)?, control)?.plan)
     }
 
     pub fn run(&self, query: &Query, control: &Control) -> Result<Answer> {
+        // Simplifying does arithmetic too, and threads that branch must agree on its results.
+        let _environment = Environment::enter();
         let case = Case::new(&self.model, query)?;
         match &self.options.checkpoint {
             Some(path) => self.run_resumably(&case, path, control),

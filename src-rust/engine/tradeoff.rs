@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
+    evaluate::Environment,
     runtime::{Budget, Control},
 };
 
@@ -22,6 +23,7 @@ impl Engine {
         points: usize,
         control: &Control,
     ) -> Result<Vec<Arc<Plan>>> {
+        let _environment = Environment::enter();
         let case = Case::new(&self.model, query)?;
         let key = case.key();
         let described =

@@ -82,12 +82,15 @@ pub fn out_of_range() -> bool {
     RAISED.get() || register::read() & register::OUT_OF_RANGE != 0
 }
 
-/// Gives the caller's thread its own floating-point state back when dropped.
+/// The default floating-point state, which another library may have left. Gives the caller's thread
+/// its own back when dropped.
 pub struct Environment(u64);
 
 impl Environment {
     pub fn enter() -> Self {
-        Self(register::read())
+        let callers = Self(register::read());
+        clear();
+        callers
     }
 }
 

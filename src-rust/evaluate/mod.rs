@@ -16,6 +16,7 @@ use std::{fs::File, sync::atomic::AtomicU64};
 
 pub use arena::try_filled;
 pub use checkpoint::Checkpoint;
+pub use flags::Environment;
 pub use kernel::{Kernel, PRODUCT_SCRATCH, choose, parts};
 use machine::{Halt, Machine};
 use number::Wide;
@@ -136,7 +137,7 @@ impl<'a> Job<'a> {
             Some(checkpoint) => checkpoint.restore(self.program, workspace, self.spill)?,
             None => None,
         };
-        let _environment = flags::Environment::enter();
+        let _environment = Environment::enter();
         let mut outcome = Err(Halt::OutOfRange);
         if flags::AVAILABLE && !resumed.as_ref().is_some_and(|cursor| cursor.wide) {
             outcome = Machine::<f64>::run(self, workspace, resumed.take());
