@@ -135,6 +135,7 @@ def resident(options):
 
 def interruption(options):
     """Milliseconds from Ctrl-C to the return of the call."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for stage, plan_time in (("planning", 3600), ("running", 0.01)):
         engine = rc.Engine(clique(44), memory="64MB", plan_time=plan_time, time_limit=None)
         start = time.perf_counter()
@@ -171,15 +172,18 @@ def cluster(options):
     """Two single-threaded Dask workers against one, on a long conditioned run."""
     from distributed import Client
 
-    settings = {"memory": "16MiB", "threads": 1, "plan_time": 0.1}
-    model, timings = long_run(options.long, **settings), []
-    for workers in (1, 2):
+    def on(workers, model):
         local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
         with Client(n_workers=workers, threads_per_worker=1, **local) as client:
-            timings.append(timed(rc.Engine(model, client=client, **settings).log_evidence))
-    expected = rc.Engine(model, memory=settings["memory"]).log_evidence()
-    agree([timing.answer for timing in timings], expected, 1e-9, "cluster")
-    yield speedup("two workers", timings[1], timings[0], 1.7, "one worker")
+            return timed(rc.Engine(model, client=client, memory="16MiB", threads=1).log_evidence)
+
+    # A cluster plans its cases anew, so a local plan's seconds say little about its run.
+    for model in map(clique, itertools.count(33)):
+        if (one := on(1, model)).seconds >= options.long:
+            break
+    two = on(2, model)
+    agree([one.answer, two.answer], rc.Engine(model).log_evidence(), 1e-9, "cluster")
+    yield speedup("two workers", two, one, 1.7, "one worker")
 
 
 SECTIONS = (overhead, scaling, resident, interruption, checkpoints, cluster)

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from functools import partial, reduce
 from itertools import accumulate, chain, islice, product
 from operator import mul
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -164,7 +164,7 @@ def _possible(answers: Iterator[_Answer | None], count: int, tracker: Tracker) -
     for done in range(count):
         tracker.span = (done / count, (done + 1) / count)
         if (answer := next(answers)) is not None:
-            yield cast("_Answer", tuple(map(_aligned, answer)))
+            yield _aligned(answer[0]), _aligned(answer[1]), _aligned(answer[2]), _aligned(answer[3])
 
 
 def _wait(future: Future, tracker: Tracker) -> None:
