@@ -138,9 +138,9 @@ def _split(
     ]
     counts = list(accumulate((len(model.states(name)) for name in loops[:64]), mul))
     best: tuple[float, list[Name], Plan] = (whole.operations * (1 + _GOOD_OVERHEAD), [], whole)
-    depths = (
-        sum(count < tasks for count in counts) + 1 for tasks in (slots * _TASKS_PER_SLOT, slots)
-    )
+    # A lone worker gets the split of two, so that one which joins it has tasks to take.
+    wanted = max(slots, 2) * _TASKS_PER_SLOT
+    depths = (sum(count < tasks for count in counts) + 1 for tasks in (wanted, slots))
     for depth in dict.fromkeys(min(depth, len(counts)) for depth in depths if counts):
         split, count = loops[:depth], counts[depth - 1]
         # A case that is plainly impossible has an empty plan, which says nothing of the others.
