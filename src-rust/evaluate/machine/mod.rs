@@ -319,14 +319,7 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
     fn zero(&self, lane: &Lane, table: Table) {
         let len = self.len(table);
         let clear = |part: usize, parts: usize| {
-            let (start, end) = (
-                len / parts * part,
-                if part + 1 == parts {
-                    len
-                } else {
-                    len / parts * (part + 1)
-                },
-            );
+            let (start, end) = (len * part / parts, len * (part + 1) / parts);
             // SAFETY: the block lies in the arena, and no other lane uses this part of it yet.
             unsafe {
                 self.entries(lane, table)

@@ -129,10 +129,6 @@ impl Builder {
         self.program.instructions.len()
     }
 
-    pub fn in_loop(&self) -> bool {
-        !self.open.is_empty()
-    }
-
     /// `result = Σ left × right`, over the free variables that `result` lacks. Returns the
     /// instruction's position.
     pub fn step(&mut self, left: Table, right: Table, mut result: Table, op: Op) -> usize {
