@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyagrum
 import rcinfer as rc
 from harness import Figure, Timing, agree, problems, speedup, timed, timed_peer
 from rcinfer._native import duration
@@ -25,6 +24,8 @@ def _cases(model, count, seed):
 
 def _peer_step(model, frame, options):
     """Seconds for one step and one row. Reading the file is left out."""
+    import pyagrum
+
     network = model.to_pyagrum()
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "cases.csv")

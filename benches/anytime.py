@@ -8,9 +8,8 @@ from functools import partial
 import families
 import numpy as np
 import rcinfer as rc
-from best import PUBLISHED_ROUNDING, league_models, share
-from harness import CORPUS, Figure, Problem, agree, league, problems, selected
-from rcinfer._evidence import load_query
+from best import PUBLISHED_ROUNDING, asked_of
+from harness import CORPUS, Figure, Problem, agree, league, league_models, problems, selected, share
 from solvers import EXACT, log_weights, toulbar2
 
 LIMIT = 10
@@ -30,10 +29,6 @@ def estimated(problem, task, *arguments, seconds, **settings):
     for before, after in itertools.pairwise(found.history):
         assert before.lower - EXACT <= after.lower <= after.upper <= before.upper, problem.name
     return found, overtime
-
-
-def asked_of(problem):
-    return load_query(CORPUS / "league" / "MMAP" / f"{problem.name}.uai.query", problem.model)
 
 
 def known_answers(options):

@@ -1,28 +1,27 @@
 """Best assignments beyond the width: MPE against toulbar2, marginal MAP and top k."""
 
 import math
-from functools import partial
 
 import families
 import numpy as np
 import rcinfer as rc
 from harness import (
     CORPUS,
+    LIMIT,
     Figure,
     Problem,
+    Race,
     agree,
     league,
-    problems,
-    save_picture,
+    league_models,
+    mean_of,
     selected,
-    speedup,
-    with_mean,
+    share,
 )
 from rcinfer._engine import DEFAULT_TIME_LIMIT
 from rcinfer._evidence import load_query
-from solvers import EXACT, check, log_weights, ours, toulbar2
+from solvers import EXACT, against, check, log_weights, ours, toulbar2
 
-LIMIT = 10  # seconds, for both sides
 HOME_GROUND = ("pdb", "or_chain")  # toulbar2's
 PUBLISHED_ROUNDING = 0.06  # the competition gives log10 to one decimal
 
@@ -48,10 +47,6 @@ LONG = [
 LONG_IN_LEAGUE = ["rus_50_100_9_3", "grid40x40.f2.wrap"]
 
 
-def league_models(names, options, folder="MPE"):
-    return problems(names, options, partial(Problem.from_league, folder))
-
-
 def generated_models(recipes, options):
     named = {"_".join(map(str, (make.__name__, *sizes))): (make, sizes) for make, *sizes in recipes}
     for name in selected(named, options):
@@ -66,79 +61,59 @@ def checked_mpe(problem, peer=None, **settings):
     return outcome
 
 
-def share(name, failed, total):
-    """A count that should be all of `total`."""
-    return Figure(name, total - len(failed), total, f"not {', '.join(failed)}" * bool(failed))
+def mpe_race(problem, limit):
+    theirs = toulbar2(problem, limit)
+    return Race(problem.name, checked_mpe(problem, theirs, limit=limit), theirs, "toulbar2")
 
 
-def race(title, models, results):
-    """Yields toulbar2's time over ours, and fills `results` with that figure and both outcomes."""
-    for problem in models:
-        theirs = toulbar2(problem, LIMIT)
-        mine = checked_mpe(problem, theirs, limit=LIMIT)
-        target = None if mine.failure and theirs.failure else 0.5
-        figure = speedup(f"{title}: {problem.name}", mine.counted(LIMIT), theirs.counted(LIMIT))
-        figure.target, figure.note = target, f"{mine}; toulbar2 {theirs}"
-        figure.lower_bound &= not mine.failure
-        results[problem.name] = figure, mine, theirs
-        yield figure
+def mpe_races(options, limit):
+    return (mpe_race(problem, limit) for problem in league_models(league("MPE"), options))
 
 
-def summary(title, results, names, target):
-    """The geometric mean over `names`, and how many of them rcinfer answered."""
-    if names:
-        *_, mean = with_mean(title, (results[name][0] for name in names), target)
-        failed = [name for name in names if results[name][1].failure]
+def reported(title, races, results):
+    """Yields toulbar2's time over ours, and keeps each race in `results`."""
+    for race in races:
+        results.append(race)
+        yield against(title, race, None if race.ours.failure and race.theirs.failure else 0.5)
+
+
+def summary(title, races, target):
+    """The geometric mean, and how many rcinfer answered."""
+    failed = [race.name for race in races if race.ours.failure]
+    for mean in mean_of(title, (against(title, race) for race in races), target):
         mean.lower_bound &= not failed
         yield mean
-        yield share(f"{title}: answered", failed, len(names))
-
-
-def draw(results):
-    from matplotlib.figure import Figure as Picture
-
-    picture = Picture(figsize=(7, 4), layout="constrained")
-    ax = picture.add_subplot(xscale="log", xlabel="seconds for each model, on one thread")
-    _, *sides = zip(*results.values(), strict=True)
-    for solver, outcomes, style in zip(("rcinfer", "toulbar2"), sides, ("-", "--"), strict=True):
-        times = sorted(outcome.seconds for outcome in outcomes if not outcome.failure)
-        counts = [*range(len(times) + 1), len(times)]
-        edges = [min(times, default=LIMIT), *times, LIMIT]
-        ax.step(edges, counts, style, where="post", label=f"{solver}: {len(times)}")
-    ax.set(xlim=(None, LIMIT), ylim=(0, len(results) + 1), ylabel=f"MPE proved, of {len(results)}")
-    ax.yaxis.get_major_locator().set_params(integer=True)
-    ax.legend(loc="upper left")
-    save_picture(picture, "mpe")
+        yield share(f"{title}: answered", failed, len(races))
 
 
 def best_mpe(options):
     """MPE of the league's models against toulbar2. No answer in 10 s counts as 10 s."""
-    known, results = league("MPE"), {}
-    yield from race("MPE", league_models(known, options), results)
-    solved = [name for name in results if known[name] is not None]
-    yield from summary("MPE, models with a known answer", results, solved, 5)
-    home = [name for name in results if name.startswith(HOME_GROUND)]
-    yield from summary("MPE, pdb and or_chain", results, home, 2)
-    if results:
-        draw(results)
+    known, races = league("MPE"), []
+    yield from reported("MPE", mpe_races(options, LIMIT), races)
+    solved = [race for race in races if known[race.name] is not None]
+    yield from summary("MPE, models with a known answer", solved, 5)
+    home = [race for race in races if race.name.startswith(HOME_GROUND)]
+    yield from summary("MPE, pdb and or_chain", home, 2)
 
 
 def best_generated(options):
     """The same on spin glasses, diagnoses, codes and proteins that nothing was tuned to."""
-    results = {}
-    yield from race("generated MPE", generated_models(GENERATED, options), results)
-    solved = [name for name, (_, *both) in results.items() if any(one.answer for one in both)]
-    yield from summary("generated MPE, models that either answers", results, solved, None)
+    models, races = generated_models(GENERATED, options), []
+    yield from reported("generated MPE", (mpe_race(model, LIMIT) for model in models), races)
+    solved = [race for race in races if race.ours.answer or race.theirs.answer]
+    yield from summary("generated MPE, models that either answers", solved, None)
 
 
-def best_marginal_map(options):
-    """Seconds for the league's marginal MAP problems, with 1 GB and 10 s."""
-    failures, below = {}, []
+def asked_of(problem):
+    return load_query(CORPUS / "league" / "MMAP" / f"{problem.name}.uai.query", problem.model)
+
+
+def marginal_map_races(options, limit):
+    """With 1 GB. An answer is weighed by a P(e), and must not be below the best known."""
     for problem in league_models(league("MMAP"), options, "MMAP"):
-        path = CORPUS / "league" / "MMAP" / f"{problem.name}.uai.query"
-        asked = load_query(path, problem.model)
-        outcome = ours(problem, "marginal_map", asked, limit=LIMIT, memory="1GB")
-        failures[problem.name] = note = outcome.failure
+        asked = asked_of(problem)
+        outcome = ours(problem, "marginal_map", asked, limit=limit, memory="1GB")
+        note = outcome.failure
         if best := outcome.answer:
             assert best.states.keys() == set(asked), problem.name
             engine = rc.Engine(problem.model, threads=options.threads)
@@ -146,13 +121,19 @@ def best_marginal_map(options):
             agree(best.log_weight, weight, EXACT, problem.name)
             log10, known = weight / math.log(10), problem.answers.get("log10_mmap", -math.inf)
             note = f"log10 {log10:.4f}; best known {known:g}"
-            if log10 < known - PUBLISHED_ROUNDING:
-                below.append(problem.name)
-        yield Figure(f"seconds for marginal MAP: {problem.name}", outcome.seconds, note=note)
+            assert log10 >= known - PUBLISHED_ROUNDING, f"{problem.name}: {note}"
+        yield Race(problem.name, outcome, note=note)
+
+
+def best_marginal_map(options):
+    """Seconds for the league's marginal MAP problems, with 1 GB and 10 s."""
+    failures = {}
+    for race in marginal_map_races(options, LIMIT):
+        failures[race.name] = race.ours.failure
+        yield Figure(f"seconds for marginal MAP: {race.name}", race.ours.seconds, note=race.note)
     if total := len(failures):
         proved = sum(not failure for failure in failures.values())
         yield Figure("marginal MAP: proved", proved, total / 2, f"of {total}")
-        yield share("marginal MAP: not below the best known", below, total)
         short = [name for name, failure in failures.items() if failure == "BudgetError"]
         yield share("marginal MAP: no BudgetError", short, total)
 

@@ -9,13 +9,15 @@ import math
 
 import numpy as np
 import pandas as pd
-import pyagrum
 import rcinfer as rc
 from harness import (
+    Race,
     Timing,
     agree,
     everyday_networks,
     fastest,
+    league,
+    league_models,
     problems,
     speedup,
     timed,
@@ -24,10 +26,13 @@ from harness import (
 )
 
 PEER_TOLERANCE = 1e-6
+SLOW_FOR_PYAGRUM = 0.05  # seconds; such a network counts as large
 ROWS, PEER_ROWS = 100_000, 300
 
 
 def lazy_propagation(network, evidence, options, target=None):
+    import pyagrum
+
     inference = pyagrum.LazyPropagation(network)
     inference.setNumberOfThreads(options.threads)
     inference.setEvidence(evidence)
@@ -36,20 +41,30 @@ def lazy_propagation(network, evidence, options, target=None):
     return inference
 
 
+def shafer_shenoy(network, evidence, options):
+    """pyAgrum's one exact method for Markov networks."""
+    import pyagrum
+
+    inference = pyagrum.ShaferShenoyMRFInference(network)
+    inference.setNumberOfThreads(options.threads)
+    inference.setEvidence({str(variable): state for variable, state in evidence.items()})
+    return inference
+
+
 def posteriors(inference, variables):
     inference.makeInference()
-    return [inference.posterior(variable) for variable in variables]
+    return [inference.posterior(str(variable)) for variable in variables]
 
 
 def as_array(tensors):
     return np.concatenate([tensor.toarray() for tensor in tensors])
 
 
-def compare(name, ours, theirs, target=None, peer="pyAgrum"):
-    if theirs and theirs.answer is not None:
-        values = np.concatenate([table.values for table in ours.answer])
-        agree(values, theirs.answer, PEER_TOLERANCE, name)
-    return speedup(name, ours, theirs, target, peer)
+def checked(race):
+    if race.theirs and race.theirs.answer is not None:
+        values = np.concatenate([table.values for table in race.ours.answer])
+        agree(values, race.theirs.answer, PEER_TOLERANCE, race.name)
+    return race
 
 
 def over_networks(name, measure, target, options):
@@ -57,20 +72,40 @@ def over_networks(name, measure, target, options):
     return with_mean(name, figures, target)
 
 
-def _marginals(problem, options):
+def marginals_race(problem, options, cap):
     model, seen, network = problem.model, problem.evidence, problem.model.to_pyagrum()
 
     def ask():
         return rc.Engine(model, threads=options.threads).marginals(evidence=seen)
 
     def ask_peer():
-        inference = lazy_propagation(network, seen, options)
+        method = lazy_propagation if model.is_bayesian else shafer_shenoy
+        inference = method(network, seen, options)
         return inference, posteriors(inference, model.variables)  # they live as long as it does
 
-    problem.check(ask())
+    answer = ask()
+    if "marginals" not in problem.answers:
+        problem.check_by_observing(answer)
+    problem.check(answer)
     ours = timed(lambda: list(ask().values()))
-    theirs = timed_peer(ask_peer, options.cap, lambda answer: as_array(answer[1]))
-    return compare(f"marginals: {problem.name}", ours, theirs, 3)
+    theirs = timed_peer(ask_peer, cap, lambda answer: as_array(answer[1]))
+    return checked(Race(problem.name, ours, theirs))
+
+
+def is_large(race):
+    return race.theirs is None or race.theirs.seconds > SLOW_FOR_PYAGRUM
+
+
+def marginals_races(options, cap):
+    """The large everyday networks, and the league's models for marginals."""
+    networks = problems(everyday_networks(), options)
+    yield from filter(is_large, (marginals_race(problem, options, cap) for problem in networks))
+    for problem in league_models(league("MAR"), options, "MAR"):
+        yield marginals_race(problem, options, cap)
+
+
+def _marginals(problem, options):
+    return marginals_race(problem, options, options.cap).figure("marginals", 3)
 
 
 def marginals(options):
@@ -78,11 +113,17 @@ def marginals(options):
     return over_networks("marginals", _marginals, 10, options)
 
 
+def new_values(problem, count=16):
+    """Cases that observe the problem's variables, in states drawn from its model."""
+    samples = rc.Engine(problem.model, threads=1).sample(count, seed=0)
+    return [{name: samples[name][case] for name in problem.evidence} for case in range(count)]
+
+
 def _reused(problem, options):
-    model = problem.model
+    import pyagrum
+
+    model, cases = problem.model, new_values(problem)
     engine = rc.Engine(model, threads=options.threads)
-    samples = engine.sample(16, seed=0)
-    cases = [{name: samples[name][case] for name in problem.evidence} for case in range(16)]
     our_cases, their_cases = itertools.cycle(cases), itertools.cycle(cases)
     network = model.to_pyagrum()
     inference = lazy_propagation(network, problem.evidence, options)
@@ -96,7 +137,7 @@ def _reused(problem, options):
     theirs = timed_peer(
         ask_peer, options.cap, as_array, lambda: posteriors(inference, model.variables)
     )
-    return compare(f"reused: {problem.name}", ours, theirs)
+    return checked(Race(problem.name, ours, theirs)).figure("reused")
 
 
 def reused(options):
@@ -132,7 +173,7 @@ def _one_marginal(problem, options):
         },
         options.cap,
     )
-    return compare(f"one marginal: {problem.name}", ours, theirs, peer=peer)
+    return checked(Race(problem.name, ours, theirs, peer)).figure("one marginal")
 
 
 def one_marginal(options):
@@ -141,6 +182,8 @@ def one_marginal(options):
 
 
 def _mpe(problem, options):
+    import pyagrum
+
     network = problem.model.to_pyagrum()
     ours = problem.timed("mpe", threads=options.threads)
 

@@ -5,8 +5,8 @@ import math
 import networkx as nx
 import numpy as np
 import rcinfer as rc
-from hard import against_cotengra, outward_ratios
-from harness import Figure, Problem, speedup, with_mean
+from hard import against_cotengra, cotengra_race, outward_ratios
+from harness import Figure, Problem, speedup
 from rcinfer import generators
 from rcinfer._base.text import duration
 
@@ -54,7 +54,8 @@ def wide_models(seed):
 def generated(options):
     """P(e) against cotengra, and all marginals against P(e), on generated models."""
     models = wide_models(options.seed)
-    yield from with_mean("generated", (against_cotengra(p, options) for p in models), 10)
+    races = (cotengra_race(problem, options, options.cap) for problem in models)
+    yield from against_cotengra("generated", races)
     yield from outward_ratios(models, options)
 
 

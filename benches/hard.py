@@ -1,17 +1,14 @@
-"""Hard models: against cotengra, across threads, and within budgets."""
+"""Hard models: against cotengra and within budgets."""
 
 import math
 import tempfile
 import time
 
-import cotengra
-import numpy as np
 import rcinfer as rc
 from harness import (
-    CORPUS,
     Figure,
+    Race,
     agree,
-    everyday_networks,
     fastest,
     problems,
     speedup,
@@ -62,6 +59,8 @@ class Tensors:
     """A problem as a tensor network, without its observed and one-state variables."""
 
     def __init__(self, problem):
+        import cotengra
+
         self.scopes, self.arrays, self.log_constant = [], [], 0.0
         for table in problem.model.factors.values():
             fixed = {
@@ -81,6 +80,8 @@ class Tensors:
         self.symbol_sizes = {symbol[v]: card for v, card in self.sizes.items()}
 
     def tree(self, optimize):
+        import cotengra
+
         return cotengra.array_contract_tree(
             self.symbols, (), self.symbol_sizes, optimize=optimize, canonicalize=False
         )
@@ -93,7 +94,9 @@ class Tensors:
         return math.log(mantissa) + exponent * math.log(10) + self.log_constant
 
 
-def against_cotengra(problem, options):
+def cotengra_race(problem, options, cap):
+    import cotengra
+
     ours = problem.timed("log_evidence", threads=options.threads)
     tensors = Tensors(problem)
 
@@ -110,19 +113,28 @@ def against_cotengra(problem, options):
         f"cotengra ({name})": lambda plan=plan: tensors.contract(plan())
         for name, plan in settings.items()
     }
-    peer, theirs = fastest(jobs, options.cap)
+    peer, theirs = fastest(jobs, cap)
     if theirs and theirs.answer is not None:
         agree(theirs.answer, ours.answer, 1e-6, problem.name)
-    return speedup(f"hard: {problem.name}", ours, theirs, 2, peer)
+    return Race(problem.name, ours, theirs, peer)
+
+
+def hard_races(options, cap):
+    return (cotengra_race(problem, options, cap) for problem in problems(HARD, options))
+
+
+def against_cotengra(name, races):
+    return with_mean(name, (race.figure(name, 2) for race in races), 10)
 
 
 def hard(options):
     """P(e), planning included, against the best of cotengra's four settings."""
-    figures = (against_cotengra(problem, options) for problem in problems(HARD, options))
-    return with_mean("hard", figures, 10)
+    return against_cotengra("hard", hard_races(options, options.cap))
 
 
 def _same_tree(problem, options):
+    import cotengra
+
     tensors = Tensors(problem)
     states = {variable: range(card) for variable, card in tensors.sizes.items()}
     model = rc.Model.markov(states, zip(tensors.scopes, tensors.arrays, strict=True))
@@ -184,25 +196,6 @@ def outward_pass(options):
     return outward_ratios(list(problems(COSTLY, options)), options)
 
 
-def threads(options):
-    """Two threads, or more with --threads, against one on the same order, without planning."""
-    many = max(2, options.threads)
-    for problem in problems(["asia", "alarm", "linkage_15", "type4_100_15"], options):
-        small = problem.name in ("asia", "alarm")
-        order = (
-            None if small else rc.find_order(problem.model, evidence=problem.evidence, time=2).order
-        )
-        engines = (rc.Engine(problem.model, threads=count, order=order) for count in (1, many))
-        one, shared = (problem.timed("marginals", engine) for engine in engines)
-        name = f"{many} threads: {problem.name}"
-        yield speedup(name, shared, one, 1 if small else 1.7, "one thread")
-    for problem in problems(["type4_100_15"], options):
-        seconds = problem.timed("log_evidence", threads=many).seconds
-        yield Figure(
-            f"seconds for P(e) on {many} threads: {problem.name}", seconds, 4, at_most=True
-        )
-
-
 def budgets(options):
     """Operations within a budget, as a multiple of those without one."""
     for name, task, memory, target in (
@@ -257,29 +250,4 @@ def determinism(options):
         yield Figure(f"seconds for P(e): {problem.name}", seconds, target, outcome, at_most=True)
 
 
-def predictions(options):
-    """`Plan.seconds` against the clock, on runs longer than 0.1 s."""
-    markov = sorted(path.stem for path in CORPUS.glob("uai/*.json"))
-    close = []
-    for problem in problems([*everyday_networks(), *markov], options):
-        engine = rc.Engine(problem.model, threads=options.threads)
-        for task, key in (
-            ("log_evidence", "log10_evidence"),
-            ("marginals", "marginals"),
-            ("mpe", "log10_mpe"),
-        ):
-            if key not in problem.answers:
-                continue
-            predicted = engine.plan(task, evidence=problem.evidence).seconds
-            if predicted < options.cap and (real := problem.timed(task, engine).seconds) > 0.1:
-                close.append(1 / 3 <= predicted / real <= 3)
-                yield Figure(
-                    f"predicted / real: {problem.name} {task}",
-                    predicted / real,
-                    note=duration(real),
-                )
-    if close:
-        yield Figure("share of predictions within 3x", np.mean(close), 0.9, f"of {len(close)}")
-
-
-SECTIONS = (hard, same_tree, outward_pass, threads, budgets, spill, determinism, predictions)
+SECTIONS = (hard, same_tree, outward_pass, budgets, spill, determinism)

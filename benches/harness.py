@@ -1,26 +1,38 @@
 """What the benchmark's sections share: the corpus, timing, and figures beside their targets."""
 
 import csv
+import importlib.util
 import json
 import math
 import multiprocessing
 import os
 import resource
+import shutil
 import statistics
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import rcinfer as rc
+from builds import plain
 from rcinfer._native import duration
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPUS = Path(os.environ.get("RCINFER_CORPUS", ROOT.parent / "shared" / "corpus"))
-PICTURES = ROOT / "target" / "benches"
+RESULTS = ROOT / "target" / "benches"
 PEER_MEMORY = 11 * 10**9
 REPEAT_SECONDS = 0.15
+LIMIT = 10  # seconds for both sides, where answers are counted
+#: Sides that take turns get so many each, or fewer once they have taken the seconds.
+TURNS, TURN_SECONDS = 5, 10
+PEERS = ("cotengra", "hmmlearn", "pgmpy", "pyagrum", "pyganak", "pytoulbar2", "scram")
+#: The key of the known answer, for each folder of the league.
+KNOWN = {"MPE": "log10_mpe", "MMAP": "log10_mmap"} | dict.fromkeys(
+    ("PR", "MAR", "logic"), "log10_evidence"
+)
 
 
 @dataclass
@@ -56,6 +68,29 @@ class Timing:
     answer: object = None
 
 
+@dataclass
+class Race:
+    """Both sides on one instance. A peer that is absent, or raises an error, has no timing."""
+
+    name: str
+    ours: Timing
+    theirs: Timing | None = None
+    peer: str = "pyAgrum"
+    note: str = ""
+
+    def figure(self, title, target=None):
+        return speedup(f"{title}: {self.name}", self.ours, self.theirs, target, self.peer)
+
+
+def is_installed(peer):
+    return bool(shutil.which(peer) if peer == "scram" else importlib.util.find_spec(peer))
+
+
+def advice(peer):
+    command = "apt install scram" if peer == "scram" else f"pip install {peer}"
+    return f"{peer} is not installed, so this is left out: `{command}` brings it"
+
+
 def speedup(name, ours, theirs, target=None, peer="pyAgrum"):
     if theirs is None:
         return Figure(name, math.nan, note=f"{duration(ours.seconds)}; {peer} gave no timing")
@@ -79,9 +114,20 @@ def with_mean(name, figures, target):
         )
 
 
+def share(name, failed, total):
+    """A count that should be all of `total`."""
+    return Figure(name, total - len(failed), total, f"not {', '.join(failed)}" * bool(failed))
+
+
+def mean_of(name, figures, target):
+    """The geometric mean alone, if there is one."""
+    figures = list(figures)
+    return list(with_mean(name, figures, target))[len(figures) :]
+
+
 def save_picture(picture, name):
-    PICTURES.mkdir(parents=True, exist_ok=True)
-    picture.savefig(PICTURES / f"{name}.png", dpi=80)
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    picture.savefig(RESULTS / f"{name}.png", dpi=80)
 
 
 def timed(job, least=1):
@@ -93,6 +139,14 @@ def timed(job, least=1):
         times.append(time.perf_counter() - start)
         answers = answers or [answer]
     return Timing(statistics.median(times), answers[0])
+
+
+def in_turn(*jobs):
+    """For each job, the median of the seconds that it returns. Turns even out a changing load."""
+    turns, start = [], time.perf_counter()
+    while not turns or (len(turns) < TURNS and time.perf_counter() - start < TURN_SECONDS):
+        turns.append([job() for job in jobs])
+    return np.median(turns, axis=0)
 
 
 @contextmanager
@@ -157,41 +211,55 @@ class Problem:
     model: rc.Model
     evidence: dict
     answers: dict
+    source: tuple | None = None  # the file, and whether its tables are taken as factors
 
     @classmethod
     def from_corpus(cls, name):
         bayesian = (CORPUS / "bn" / f"{name}.json").exists()
         stem = CORPUS / ("bn" if bayesian else "uai") / name
-        model = rc.load(f"{stem}.bif.gz" if bayesian else f"{stem}.uai.gz")
+        model = rc.load(path := f"{stem}.bif.gz" if bayesian else f"{stem}.uai.gz")
         answers = Path(f"{stem}.json")
         answers = json.loads(answers.read_text()) if answers.exists() else {}
-        return cls(name, model, answers.get("evidence", _evidence(stem, model)), answers)
+        evidence = answers.get("evidence", _evidence(stem, model))
+        return cls(name, model, evidence, answers, (path, False))
 
     @classmethod
     def from_league(cls, folder, name):
         """An MPE model has its tables as written, which is how toulbar2 is given them."""
-        stem = CORPUS / "league" / folder / name
-        model = rc.load(f"{stem}.uai.gz", as_factors=folder == "MPE")
+        stem, as_factors = CORPUS / "league" / folder / name, folder == "MPE"
+        model = rc.load(path := f"{stem}.uai.gz", as_factors=as_factors)
         log10 = league(folder)[name]
-        answers = {} if log10 is None else {f"log10_{folder.lower()}": log10}
-        return cls(name, model, _evidence(stem, model), answers)
+        answers = {} if log10 is None else {KNOWN[folder]: log10}
+        return cls(name, model, _evidence(stem, model), answers, (path, as_factors))
 
     def check(self, answer):
         """Raise unless a log P(e), an MPE or some marginals agree with the reference.
 
-        Where there is no reference P(e), the first answer stands for it.
+        Where there is no reference, the first answer stands for it.
         """
-        if isinstance(answer, rc.Assignment):
-            agree(answer.log_weight / math.log(10), self.answers["log10_mpe"], 1e-8, self.name)
-        elif isinstance(answer, float):
-            log10 = answer / math.log(10)
-            agree(log10, self.answers.setdefault("log10_evidence", log10), 1e-8, self.name)
-        else:
-            self.check(answer.log_evidence)
-            expected = self.answers.get("marginals", {})
+        for key, found in plain(answer).items():
+            expected = self.answers.setdefault(key, found)
+            if key != "marginals":
+                agree(found, expected, 1e-8, self.name)
+                continue
             expected = expected if isinstance(expected, dict) else dict(enumerate(expected))
-            for variable in expected.keys() & answer.keys():
-                agree(answer[variable].values, expected[variable], 1e-9, self.name)
+            for variable in expected.keys() & found.keys():
+                agree(found[variable], expected[variable], 1e-9, self.name)
+
+    def check_by_observing(self, marginals):
+        """For marginals without a reference: the least certain variable, by a P(e) of its own."""
+        variable = min(marginals, key=lambda variable: marginals[variable].values.max())
+        chances = marginals[variable].values
+        seen = self.evidence | {variable: self.model.states(variable)[chances.argmax()]}
+        log_joint = rc.Engine(self.model, threads=1).log_evidence(evidence=seen)
+        agree(chances.max(), math.exp(log_joint - marginals.log_evidence), 1e-8, self.name)
+
+    def planned(self, task, **options):
+        """A new engine, its plan for a query, and the seconds that these took."""
+        start = time.perf_counter()
+        engine = rc.Engine(self.model, **options)
+        plan = engine.plan(task, evidence=self.evidence)
+        return engine, plan, time.perf_counter() - start
 
     def timed(self, task, engine=None, least=1, **options):
         """Time and check a query: planning included, unless an `engine` is given."""
@@ -233,12 +301,20 @@ def problems(names, options, load=Problem.from_corpus):
         yield from map(load, selected(names, options))
 
 
+def league_models(names, options, folder="MPE"):
+    return problems(names, options, partial(Problem.from_league, folder))
+
+
 def selected(names, options):
     return [name for name in names if not options.models or name in options.models]
 
 
 def everyday_networks():
     return sorted(path.stem for path in CORPUS.glob("bn/*.json"))
+
+
+def competition_models():
+    return sorted(path.name.removesuffix(".uai.gz") for path in CORPUS.glob("uai/*.uai.gz"))
 
 
 def fastest(jobs, cap):

@@ -4,12 +4,13 @@ import gzip
 import tempfile
 from pathlib import Path
 
-import pyagrum
 import rcinfer as rc
 from harness import CORPUS, agree, everyday_networks, speedup, timed, timed_peer, with_mean
 
 
 def load_times(options):
+    import pyagrum
+
     for name in everyday_networks():
         if options.models and name not in options.models:
             continue

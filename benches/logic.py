@@ -4,18 +4,27 @@ import csv
 import gzip
 import math
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import logic_peers
 import numpy as np
 import rcinfer as rc
 import wide
-from best import share
-from harness import CORPUS, Figure, Problem, agree, league, problems, selected, speedup, with_mean
-from solvers import EXACT, _solve, ours
+from harness import (
+    CORPUS,
+    LIMIT,
+    Figure,
+    Race,
+    advice,
+    agree,
+    league,
+    league_models,
+    mean_of,
+    selected,
+    share,
+)
+from solvers import EXACT, _solve, against, ours
 
-LIMIT = 10  # seconds, for both sides
 SLOW_FOR_SCRAM = 0.1  # seconds; quicker trees stay out of the mean
 SIX_DIGITS = 1e-5  # the relative error of a published top event
 PARENTS = 10_000
@@ -26,18 +35,7 @@ def seconds(name, outcome, target):
     return Figure(f"seconds for {name}", value, target, str(outcome), at_most=True)
 
 
-def race(name, mine, theirs, peer, target=None):
-    figure = speedup(name, mine.counted(LIMIT), theirs.counted(LIMIT), target)
-    figure.note = f"{mine}; {peer} {theirs}"
-    figure.lower_bound &= not mine.failure
-    return figure
-
-
-def mean_of(name, figures, target):
-    return list(with_mean(name, figures, target))[-1:]
-
-
-def top_event(path):
+def top_event(path, limit):
     """The probability of the one gate that no other uses, with loading on the clock."""
     model = rc.load(path)
     used = {parent for child in model.variables for parent in model.parents(child)}
@@ -45,56 +43,76 @@ def top_event(path):
 
     def call():
         try:
-            engine = rc.Engine(rc.load(path), threads=1, time_limit=LIMIT)
+            engine = rc.Engine(rc.load(path), threads=1, time_limit=limit)
             return engine.marginals([top])[top]["failed"], ""
         except (rc.TooExpensive, rc.BudgetError) as error:
             return None, type(error).__name__
 
-    return _solve(lambda: call, LIMIT)
+    return _solve(lambda: call, limit)
+
+
+def top_events():
+    """The published answer of each tree, as text, which is empty if there is none."""
+    path = CORPUS / "fault-trees" / "answers.tsv"
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [], delimiter="\t")
+    return {row["tree"]: row["top_event"] for row in rows}
+
+
+def fault_tree_races(options, limit):
+    known = top_events()
+    with tempfile.TemporaryDirectory() as scratch:
+        scram = logic_peers.scram(Path(scratch), limit)
+        for name in selected(known, options):
+            path = Path(scratch, f"{name}.xml")
+            packed = CORPUS / "fault-trees" / f"{name}.xml.gz"
+            path.write_bytes(gzip.decompress(packed.read_bytes()))
+            mine, theirs = top_event(path, limit), scram and scram(path)
+            for other in filter(None, (known[name], theirs and theirs.answer)):
+                if not mine.failure:
+                    agree(mine.answer / float(other), 1, SIX_DIGITS, name)
+            yield Race(name, mine, theirs, "SCRAM")
 
 
 def logic_fault_trees(options):
     """Top events against SCRAM: loading is on the clock, and starting the process is not."""
-    folder, slow = CORPUS / "fault-trees", []
-    lines = (folder / "answers.tsv").read_text().splitlines() if folder.exists() else []
-    known = {row["tree"]: row["top_event"] for row in csv.DictReader(lines, delimiter="\t")}
-    with tempfile.TemporaryDirectory() as scratch:
-        scram = logic_peers.scram(Path(scratch), LIMIT)
-        for name in selected(known, options):
-            path = Path(scratch, f"{name}.xml")
-            path.write_bytes(gzip.decompress((folder / f"{name}.xml.gz").read_bytes()))
-            mine, theirs = top_event(path), scram and scram(path)
-            for other in filter(None, (known[name], theirs and theirs.answer)):
-                if not mine.failure:
-                    agree(mine.answer / float(other), 1, SIX_DIGITS, name)
-            target = 1 if theirs and not theirs.failure else LIMIT if known[name] else None
-            figure = seconds(f"the top event: {name}", mine, target)
-            figure.note += f"; P = {mine.answer}; SCRAM {theirs or 'is not installed'}"
-            yield figure
-            if theirs and not theirs.failure and theirs.seconds > SLOW_FOR_SCRAM:
-                slow.append(race(f"against SCRAM: {name}", mine, theirs, "SCRAM"))
-                yield slow[-1]
+    known, slow = top_events(), []
+    for race in fault_tree_races(options, LIMIT):
+        is_answered = race.theirs and not race.theirs.failure
+        target = 1 if is_answered else LIMIT if known[race.name] else None
+        figure = seconds(f"the top event: {race.name}", race.ours, target)
+        theirs = f"SCRAM {race.theirs}" if race.theirs else advice("scram")
+        figure.note += f"; P = {race.ours.answer}; {theirs}"
+        yield figure
+        if is_answered and race.theirs.seconds > SLOW_FOR_SCRAM:
+            slow.append(against("against SCRAM", race))
+            yield slow[-1]
     yield from mean_of("against SCRAM, where it takes over 0.1 s", slow, 5)
+
+
+def counting_races(options, limit):
+    known = league("logic")
+    for problem in league_models(known, options, "logic"):
+        name = problem.name
+        mine = ours(problem, "log_evidence", limit=limit)
+        theirs = logic_peers.ganak(problem, limit)
+        logs = [side.answer / math.log(10) for side in (mine, theirs) if side and not side.failure]
+        logs += [known[name]] * (known[name] is not None)
+        agree(logs, logs[:1] * len(logs), 1e-8, name)
+        yield Race(name, mine, theirs, "Ganak")
 
 
 def logic_counting(options):
     """P(e) of the league's logical models against Ganak. Loading is off the clock."""
     known, answered, failed, total = league("logic"), [], [], 0
-    for problem in problems(known, options, partial(Problem.from_league, "logic")):
-        name = problem.name
-        mine = ours(problem, "log_evidence", limit=LIMIT)
-        theirs = logic_peers.ganak(problem, LIMIT)
-        logs = [side.answer / math.log(10) for side in (mine, theirs) if side and not side.failure]
-        logs += [known[name]] * (known[name] is not None)
-        agree(logs, logs[:1] * len(logs), 1e-8, name)
-        if known[name] is not None:
-            total, failed = total + 1, failed + [name] * bool(mine.failure)
-        if theirs and not theirs.failure:
-            answered.append(race(f"against Ganak: {name}", mine, theirs, "Ganak", 0.5))
+    for race in counting_races(options, LIMIT):
+        if known[race.name] is not None:
+            total, failed = total + 1, failed + [race.name] * bool(race.ours.failure)
+        if race.theirs and not race.theirs.failure:
+            answered.append(against("against Ganak", race, 0.5))
             yield answered[-1]
         else:
-            figure = seconds(f"P(e): {name}", mine, None)
-            figure.note += f"; Ganak {theirs or 'is not installed'}"
+            figure = seconds(f"P(e): {race.name}", race.ours, None)
+            figure.note += f"; Ganak {race.theirs}" if race.theirs else f"; {advice('pyganak')}"
             yield figure
     yield from mean_of("against Ganak, where it answers", answered, 3)
     if total:

@@ -1,16 +1,17 @@
 """SCRAM and Ganak, timed as `solvers.py` times rcinfer. A peer that is absent gives None."""
 
-import importlib.util
 import math
 import re
-import shutil
 import statistics
 import subprocess
 import time
 
 import numpy as np
+from harness import is_installed
 from solvers import QUICK, REPEATS, Outcome, _solve
 
+#: Seconds. What is left of less, after starting the process, is noise.
+RESOLUTION = 1e-3
 SMALLEST_TREE = """<opsa-mef><define-fault-tree name="t">
 <define-gate name="g"><or><basic-event name="a"/><basic-event name="b"/></or></define-gate>
 <define-basic-event name="a"><float value="0.5"/></define-basic-event>
@@ -20,7 +21,7 @@ SMALLEST_TREE = """<opsa-mef><define-fault-tree name="t">
 
 def scram(scratch, limit):
     """A function that times a tree's file, less the time that the smallest tree takes."""
-    if not shutil.which("scram"):
+    if not is_installed("scram"):
         return None
 
     def once(path):
@@ -39,7 +40,7 @@ def scram(scratch, limit):
         first = once(path)
         if not first.failure:
             again = (once(path).seconds for _ in range((first.seconds < QUICK) * (REPEATS - 1)))
-            first.seconds = max(0, statistics.median([first.seconds, *again]) - start_up)
+            first.seconds = max(RESOLUTION, statistics.median([first.seconds, *again]) - start_up)
         return first
 
     (scratch / "smallest.xml").write_text(SMALLEST_TREE)
@@ -73,7 +74,7 @@ def as_clauses(problem):
 
 def ganak(problem, limit):
     """The natural log of P(e)."""
-    if not importlib.util.find_spec("pyganak"):
+    if not is_installed("pyganak"):
         return None
     import pyganak
 
@@ -95,4 +96,4 @@ def ganak(problem, limit):
 
         return call
 
-    return _solve(load, limit)
+    return _solve(load, limit, stopping=0)  # it has no limit of its own

@@ -1,7 +1,8 @@
 """Run rcinfer and its peers, check every answer, and print each figure beside its target.
 
 The sections are the `SECTIONS` of the modules in this folder. The first word of several
-names, such as `best`, stands for them all.
+names, such as `best`, stands for them all. The league repeats other sections, so it runs only
+when it is named.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 from pathlib import Path
 
 HERE = Path(__file__).parent
+CAP = 60
 
 
 def parse():
@@ -19,7 +21,12 @@ def parse():
     parser.add_argument("--models", type=lambda text: text.split(","), metavar="NAME,...")
     parser.add_argument("--threads", type=int, default=1, help="for both sides (default: 1)")
     parser.add_argument("--seed", type=int, default=0, help="for generated models (default: 0)")
-    parser.add_argument("--cap", type=float, default=60, help="seconds for a peer (default: 60)")
+    parser.add_argument(
+        "--cap", type=float, help=f"seconds for a solver (default: {CAP}, and 10 in the league)"
+    )
+    parser.add_argument(
+        "--before", type=Path, metavar="PATH", help="a folder with another build's rcinfer package"
+    )
     parser.add_argument(
         "--long", type=float, default=45, help="seconds of a run to resume or share (default: 45)"
     )
@@ -32,7 +39,7 @@ def main():
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(options.threads)
     os.environ.pop("OPENBLAS_CORETYPE", None)
     os.environ.pop("OPENBLAS_L2_SIZE", None)
-    from harness import CORPUS
+    from harness import CORPUS, LIMIT, PEERS, advice
     from rcinfer._base.text import columns
 
     names = sorted(path.stem for path in HERE.glob("*.py") if path.stem != "run")
@@ -42,18 +49,24 @@ def main():
         print(columns([(name, section.__doc__) for name, section in sections.items()]))
         return
     chosen = []
-    for name in options.sections or sections:
+    for name in options.sections or [s for s in sections if not s.startswith("league_")]:
         parts = [name] if name in sections else [s for s in sections if s.startswith(f"{name}_")]
         chosen += parts or parser.error(f"there is no section {name}: see --list")
     if not CORPUS.exists():
         print(f"No corpus at {CORPUS}, so its models are skipped: set RCINFER_CORPUS.")
 
-    figures = []
+    figures, cap = [], options.cap
     for name in chosen:
         print(f"\n== {name}", flush=True)
-        for figure in sections[name](options):
-            figures.append(figure)
-            print("  ".join(filter(None, figure.cells())), flush=True)
+        options.cap = cap or (LIMIT if name.startswith("league_") else CAP)
+        try:
+            for figure in sections[name](options):
+                figures.append(figure)
+                print("  ".join(filter(None, figure.cells())), flush=True)
+        except ModuleNotFoundError as error:
+            if (peer := str(error.name).partition(".")[0]) not in PEERS:
+                raise
+            print(advice(peer))
     if targeted := [figure for figure in figures if figure.target is not None]:
         print("\n== targets, worst first")
         print(columns([figure.cells() for figure in sorted(targeted, key=lambda f: f.margin)]))

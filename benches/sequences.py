@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import rcinfer as rc
-from harness import Figure, agree, child, speedup, timed, with_mean
+from harness import Figure, Race, agree, child, selected, timed, with_mean
 
 STEPS, SYMBOLS = 100_000, 16
 CHAINS, COUPLED_STEPS = 10, 10_000
@@ -71,14 +71,14 @@ def _log_weight(tables, path, symbols):
     return start[path[0]] + moves[path[:-1], path[1:]].sum() + emissions[path, symbols].sum()
 
 
-def _compare(name, case, symbols, bits, target, options):
+def _races(name, case, symbols, bits, options):
     """`bits` has, for each hidden variable, its state in each flattened one."""
     dynamic, tables, frame = case
     ours = timed(partial(dynamic.smooth, frame, threads=options.threads), least=3)
     theirs = _peer(tables, symbols, "predict_proba")
     summing = np.hstack([np.eye(own.max() + 1)[own] for own in bits])
     agree(ours.answer.to_numpy(), theirs.answer @ summing, 1e-7, f"the posteriors of {name}")
-    yield speedup(f"smooth: {name}", ours, theirs, target, "hmmlearn")
+    yield Race(f"smooth {name}", ours, theirs, "hmmlearn")
 
     ours = timed(partial(dynamic.viterbi, frame, threads=options.threads), least=3)
     theirs = _peer(tables, symbols, "predict")
@@ -86,25 +86,38 @@ def _compare(name, case, symbols, bits, target, options):
     paths = np.ravel_multi_index(hidden, bits.max(axis=1) + 1), theirs.answer
     weights = [_log_weight(tables, path, symbols) for path in paths]
     agree(weights[0] / weights[1], 1, 1e-10, f"the best sequences of {name}")
-    yield speedup(f"viterbi: {name}", ours, theirs, target, "hmmlearn")
+    yield Race(f"viterbi {name}", ours, theirs, "hmmlearn")
+
+
+def _chain_races(options):
+    sizes = {f"chain_{states}": states for states in (24, 200)}
+    for name in selected(sizes, options):
+        case, bits = _chain(sizes[name], STEPS, options.seed), np.arange(sizes[name])[None]
+        yield from _races(name, case, case[2]["Y"].to_numpy(), bits, options)
+
+
+def _coupled_races(options):
+    for name in selected([f"coupled_{CHAINS}"], options):
+        *case, bits = _coupled(options.seed)
+        symbols = np.ravel_multi_index(case[2].to_numpy().T, [2] * CHAINS)
+        yield from _races(name, case, symbols, bits, options)
+
+
+def sequence_races(options, _cap):
+    """hmmlearn runs on past the cap, since its answers are the only check of ours."""
+    yield from _chain_races(options)
+    yield from _coupled_races(options)
 
 
 def sequences_chain(options):
     """Smoothing and Viterbi over 100,000 steps of a hidden Markov model."""
-
-    def figures():
-        for states in (24, 200):
-            case, bits = _chain(states, STEPS, options.seed), np.arange(states)[None]
-            yield from _compare(f"{states} states", case, case[2]["Y"].to_numpy(), bits, 1, options)
-
-    yield from with_mean("one chain", figures(), 2)
+    figures = (race.figure("one chain", 1) for race in _chain_races(options))
+    return with_mean("one chain", figures, 2)
 
 
 def sequences_coupled(options):
     """The same over 10,000 steps of ten coupled binary chains."""
-    *case, bits = _coupled(options.seed)
-    symbols = np.ravel_multi_index(case[2].to_numpy().T, [2] * CHAINS)
-    yield from _compare("ten coupled chains", case, symbols, bits, 20, options)
+    return (race.figure("coupled chains", 20) for race in _coupled_races(options))
 
 
 def sequences_filter(options):

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import rcinfer as rc
-from harness import Timing, agree, child
+from harness import LIMIT, Timing, agree, child, speedup
 from rcinfer._base.text import duration
 
 #: A call that takes less than QUICK seconds is made REPEATS times, and the median counts.
 QUICK, REPEATS = 1, 5
-#: Seconds past the limit, for loading and for stopping, before a solver is killed.
+#: Seconds for loading, and seconds past the limit for stopping, before a solver is killed.
 GRACE = 10
 #: rcinfer's promise for a log weight.
 EXACT = 1e-9
 #: toulbar2 rounds each entry's log to 1e-7, and a model has up to 10,000 tables.
 PEER_ROUNDING = 1e-3
+CRASHED = "crashed"
 
 
 @dataclass
@@ -37,11 +38,19 @@ class Outcome(Timing):
         return Timing(limit) if self.failure else self
 
 
-def _solve(load, limit):
+def against(title, race, target=None):
+    """The peer's time over ours, in a race of outcomes within `LIMIT`."""
+    sides = race.ours.counted(LIMIT), race.theirs.counted(LIMIT)
+    figure = speedup(f"{title}: {race.name}", *sides, target)
+    figure.note = f"{race.ours}; {race.peer} {race.theirs}"
+    figure.lower_bound &= not race.ours.failure
+    return figure
+
+
+def _solve(load, limit, stopping=GRACE):
     """Time calls in a process of their own. `load`, which is off the clock, gives each call."""
 
-    def once():
-        call = load()
+    def once(call):
         start = time.perf_counter()
         found, failure = call()
         seconds = time.perf_counter() - start
@@ -49,16 +58,21 @@ def _solve(load, limit):
         return Outcome(seconds, None if failure else found, failure, found)
 
     def steps():
-        first = once()
+        call = load()
+        yield "loaded"
+        first = once(call)
+        del call  # a process holds one problem of toulbar2's
         again = not first.failure and first.seconds < QUICK
         yield again
-        times = [first.seconds, *(once().seconds for _ in range(again * (REPEATS - 1)))]
+        times = [first.seconds, *(once(load()).seconds for _ in range(again * (REPEATS - 1)))]
         yield replace(first, seconds=statistics.median(times))
 
     with child(steps()) as receive:
-        start = time.perf_counter()
-        outcome = receive(limit + GRACE) is not None and receive(REPEATS * GRACE)
-        return outcome or Outcome(time.perf_counter() - start, failure="killed or crashed")
+        is_loaded, start = receive(GRACE), time.perf_counter()
+        if is_loaded and receive(limit + stopping) is not None:
+            return receive(REPEATS * GRACE, Outcome(limit, failure=CRASHED))
+        seconds = time.perf_counter() - start
+        return Outcome(seconds, failure=CRASHED if seconds < limit else "killed")
 
 
 def ours(problem, task, *arguments, limit, threads=1, **settings):
@@ -84,7 +98,7 @@ def toulbar2(problem, limit, **settings):
         solver.Read(str(path))
 
         def call():
-            found = solver.Solve(timeLimit=limit)
+            found = solver.Solve(timeLimit=math.ceil(limit))
             # Solve returns its best so far when time is up, and only SolveNext sets `Limit`.
             return found and found[0], "no proof" * (solver.Option.limited or not found)
 
