@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import rcinfer as rc
-from harness import Figure, Problem, agree, in_turn, league_models, selected, share, timed
+from harness import Figure, Problem, agree, in_turn, league_models, selected, timed
 from rcinfer import generators
 from rcinfer._base.text import duration
 
@@ -17,7 +17,7 @@ def mild(problem, rng):
     """With random numbers near 1. Zeros stay, and equal entries stay equal, as plans use both."""
     tables = {key: table.values for key, table in problem.model.factors.items()}
     distinct = np.unique(np.concatenate([values.ravel() for values in tables.values()]))
-    drawn = rng.uniform(0.5, 1.5, len(distinct)) * (distinct > 0)
+    drawn = rng.uniform(0.9, 1.1, len(distinct)) * (distinct > 0)
     tables = {key: drawn[np.searchsorted(distinct, values)] for key, values in tables.items()}
     return Problem(problem.name, problem.model.with_tables(tables), problem.evidence, {})
 
@@ -30,37 +30,45 @@ def grid(name, spread, seed):
 
 
 def slowdown(extreme, twin, task, target, options):
-    """The figure, planning included, and whether both had the same plan."""
-    plans = {}
+    """With planning. The note has the prediction, which shows whether the twin is itself slow."""
+    name, plans = f"extreme / mild: {extreme.name} {task}", {}
 
     def turn(problem):
-        engine, plan, planning = problem.planned(task, threads=options.threads)
-        plans[problem is twin] = plan.method, plan.width, plan.operations, plan.conditioned
+        engine, plan, planning = problem.planned(
+            task, threads=options.threads, time_limit=options.cap
+        )
+        plans[problem is twin] = plan
         is_new = task == "marginals" and task not in problem.answers
         running = problem.timed(task, engine)
         if is_new and problem is extreme:
             problem.check_by_observing(running.answer)
         return planning + running.seconds, running.seconds
 
-    (slow, slow_run), (quick, quick_run) = in_turn(partial(turn, extreme), partial(turn, twin))
+    try:
+        (slow, slow_run), (quick, quick_run) = in_turn(partial(turn, extreme), partial(turn, twin))
+    except rc.TooExpensive:
+        return Figure(name, math.inf, target, "one of them did not meet the cap", at_most=True)
+    shapes = {(p.method, p.width, p.operations, tuple(p.conditioned)) for p in plans.values()}
     note = f"{duration(slow)} and {duration(quick)}; {slow_run / quick_run:.3g} without planning"
-    if not (is_same := plans[False] == plans[True]):
-        note += f"; the plans differ: {plans[False][2]:.3g} and {plans[True][2]:.3g} operations"
-    name = f"extreme / mild: {extreme.name} {task}"
-    return Figure(name, slow / quick, target, note, at_most=True), is_same
+    note += f"; {duration(plans[True].seconds)} predicted"
+    note += "; the same plan" if len(shapes) == 1 else "; THE PLANS DIFFER"
+    return Figure(name, slow / quick, target, note, at_most=True)
 
 
-def range_models(options):
-    """Models that underflow, over the same plan on mild random numbers."""
-    total, unlike = 0, []
+def underflowing(task, options):
     for problem in league_models(UNDERFLOWING, options, "PR"):
         twin = mild(problem, np.random.default_rng(options.seed))
-        for task in ("log_evidence", "marginals"):
-            figure, is_same = slowdown(problem, twin, task, 1.5, options)
-            total, unlike = total + 1, unlike + [f"{problem.name} {task}"] * (not is_same)
-            yield figure
-    if total:
-        yield share("extreme / mild: on the same plan", unlike, total)
+        yield slowdown(problem, twin, task, 1.5, options)
+
+
+def range_evidence(options):
+    """P(e) of models that underflow, over the same plan on mild random numbers."""
+    return underflowing("log_evidence", options)
+
+
+def range_marginals(options):
+    """The same for all marginals."""
+    return underflowing("marginals", options)
 
 
 def range_grid(options):
@@ -68,7 +76,7 @@ def range_grid(options):
     for name in selected([f"grid_{SIDE}"], options):
         strong, weak = (grid(name, spread, options.seed) for spread in (40, 1))
         for task in ("log_evidence", "marginals"):
-            yield slowdown(strong, weak, task, 4, options)[0]
+            yield slowdown(strong, weak, task, 4, options)
 
 
 def drawing(options):
@@ -96,4 +104,4 @@ def drawing(options):
     yield Figure("samples with 10,000 states / with 10", many / few, note=note, at_most=True)
 
 
-SECTIONS = (range_models, range_grid, drawing)
+SECTIONS = (range_evidence, range_marginals, range_grid, drawing)

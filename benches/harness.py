@@ -125,9 +125,10 @@ def mean_of(name, figures, target):
     return list(with_mean(name, figures, target))[len(figures) :]
 
 
-def save_picture(picture, name):
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    picture.savefig(RESULTS / f"{name}.png", dpi=80)
+def save_picture(picture, name, folder=RESULTS):
+    folder.mkdir(parents=True, exist_ok=True)
+    picture.savefig(path := folder / f"{name}.png", dpi=80)
+    return path
 
 
 def timed(job, least=1):
@@ -243,8 +244,9 @@ class Problem:
                 agree(found, expected, 1e-8, self.name)
                 continue
             expected = expected if isinstance(expected, dict) else dict(enumerate(expected))
-            for variable in expected.keys() & found.keys():
-                agree(found[variable], expected[variable], 1e-9, self.name)
+            if both := list(expected.keys() & found.keys()):
+                sides = (np.concatenate([side[v] for v in both]) for side in (found, expected))
+                agree(*sides, 1e-9, self.name)
 
     def check_by_observing(self, marginals):
         """For marginals without a reference: the least certain variable, by a P(e) of its own."""

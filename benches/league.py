@@ -13,7 +13,7 @@ from typing import NamedTuple
 from best import marginal_map_races, mpe_races
 from everyday import marginals_races
 from hard import hard_races
-from harness import RESULTS, Figure, advice, is_installed, save_picture
+from harness import RESULTS, ROOT, Figure, advice, is_installed, save_picture
 from logic import counting_races, fault_tree_races
 from rcinfer._base.text import duration
 from sequences import sequence_races
@@ -159,18 +159,19 @@ def draw(results):
         draw_panel(picture.add_subplot(down, across, at), *pair)
     picture.supxlabel("seconds for each instance")
     picture.supylabel("instances answered")
-    save_picture(picture, "league")
+    return picture
 
 
-def league_table(_options):
+def league_table(options):
     """The league's table and picture, from the timings that its jobs have saved."""
     results = {job: instances for job in JOBS if (instances := job.saved())}
     if absent := [f"league_{job.name}" for job in JOBS if job not in results]:
         print(f"No timings yet from {', '.join(absent)}.")
     if results:
         caps = sorted({own["cap"] for instances in results.values() for own in instances.values()})
-        draw(results)
-        print(f"The picture is {RESULTS / 'league.png'}.")
+        # A trial on a few models leaves the manual's picture alone.
+        folder = RESULTS if options.models else ROOT / "docs" / "images"
+        print(f"The picture is {save_picture(draw(results), 'league', folder)}.")
         print(f"Each side had {' or '.join(map(duration, caps))}.\n\n{table(results)}")
     return ()
 

@@ -8,6 +8,8 @@ when it is named.
 import argparse
 import importlib
 import os
+import sys
+import traceback
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -55,7 +57,7 @@ def main():
     if not CORPUS.exists():
         print(f"No corpus at {CORPUS}, so its models are skipped: set RCINFER_CORPUS.")
 
-    figures, cap = [], options.cap
+    figures, failed, cap = [], [], options.cap
     for name in chosen:
         print(f"\n== {name}", flush=True)
         options.cap = cap or (LIMIT if name.startswith("league_") else CAP)
@@ -63,13 +65,18 @@ def main():
             for figure in sections[name](options):
                 figures.append(figure)
                 print("  ".join(filter(None, figure.cells())), flush=True)
-        except ModuleNotFoundError as error:
-            if (peer := str(error.name).partition(".")[0]) not in PEERS:
-                raise
-            print(advice(peer))
+        except Exception as error:  # a wrong answer too; it must not cost the later sections
+            missing = isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0]
+            if missing in PEERS:
+                print(advice(missing))
+            else:
+                traceback.print_exc()
+                failed.append(name)
     if targeted := [figure for figure in figures if figure.target is not None]:
         print("\n== targets, worst first")
         print(columns([figure.cells() for figure in sorted(targeted, key=lambda f: f.margin)]))
+    if failed:
+        sys.exit(f"These sections failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
