@@ -31,15 +31,24 @@ def test_the_table_names_every_loss_and_gains_nothing_from_a_broken_peer(monkeyp
     assert footnote.endswith("toulbar2 on `broken`.")
 
 
+def bench(preparation, *arguments):
+    script = f"import sys; sys.path.insert(0, {str(BENCHES)!r}); import run; {preparation}"
+    command = [sys.executable, "-c", f"{script}; run.main()", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
 def test_a_missing_peer_is_named_with_its_command():
-    script = f"""
-import sys
-sys.path.insert(0, {str(BENCHES)!r})
-sys.modules.update(dict.fromkeys(["cotengra", "hmmlearn", "pyagrum"]))
-import run
-run.main()
-"""
-    arguments = ["league_marginals", "sequences_chain", "--models", "chain_24"]
-    output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
-    assert "`pip install pyagrum`" in output
-    assert "`pip install hmmlearn`" in output
+    hide = "sys.modules.update(cotengra=None, hmmlearn=None, pyagrum=None)"
+    done = bench(hide, "league_marginals", "sequences_chain", "--models", "chain_24")
+    assert done.returncode == 0
+    assert "`pip install pyagrum`" in done.stdout
+    assert "`pip install hmmlearn`" in done.stdout
+
+
+def test_a_wrong_answer_fails_the_run_but_not_the_later_sections():
+    spoil = "import rcinfer as rc; rc.DynamicModel.log_evidence = lambda *_: -1.0"
+    done = bench(spoil, "sequences_filter", "before")
+    assert done.returncode == 1
+    assert "the log-likelihoods" in done.stderr
+    assert done.stderr.endswith("These sections failed: sequences_filter\n")
+    assert "--before names the build" in done.stdout
