@@ -47,7 +47,7 @@ impl Prepared {
         };
         let (spans, work) = ([0, 1, 2].map(reach), points(&axes));
         let mut axes = axes.to_vec();
-        let choice = choose(&mut axes, 0, false);
+        let choice = choose(&mut axes, 0);
         let mut step = Self {
             axes,
             kernel: choice.kernel,

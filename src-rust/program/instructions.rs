@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::kernel::Kernel;
+use super::kernel::{Access, Kernel};
 use crate::base::Var;
 
 /// An index into [`Program::blocks`].
@@ -169,8 +169,6 @@ pub struct Program {
     pub threads: usize,
     /// Whether the output holds logs, and so starts from -inf.
     pub emits_logs: bool,
-    /// Whether some step is a matrix product large enough for the GEMM crate.
-    pub has_products: bool,
     /// Whether instructions read or write a state for each variable and row.
     pub has_row_states: bool,
     /// Multiply-adds.
@@ -200,8 +198,11 @@ impl Program {
                 Instruction::Step(step) => [
                     match step.kernel {
                         Kernel::Scalar => "scalar step",
+                        Kernel::Tiles {
+                            access: [_, _, Access::Constant],
+                            ..
+                        } => "dot product",
                         Kernel::Tiles { .. } => "vector step",
-                        Kernel::Product => "matrix product",
                     },
                     match step.write {
                         Write::Whole => "whole result",

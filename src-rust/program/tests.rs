@@ -349,11 +349,8 @@ fn a_kernel_must_suit_its_step() {
         tiles(1, [Contiguous; 3]),
         tiles(1, [Constant, Constant, Contiguous]),
         tiles(2, [Contiguous, Constant, Contiguous]),
-        Kernel::Product,
     ] {
-        refused(flat, KERNEL, |p| {
-            (p.has_products, p.step_at(0).kernel) = (true, kernel)
-        });
+        refused(flat, KERNEL, |p| p.step_at(0).kernel = kernel);
     }
     let long = |len| {
         [Axis {
@@ -502,13 +499,12 @@ fn a_chosen_kernel_suits_its_axes_and_keeps_their_work() {
         }
         random.shuffle(&mut axes);
         let work = points(&axes);
-        let kernel = choose(&mut axes, 0, true).kernel;
+        let kernel = choose(&mut axes, 0).kernel;
         assert!(kernel.suits(&axes), "{kernel:?} on {axes:?}");
         assert_eq!(points(&axes), work);
         seen[match kernel {
             Kernel::Scalar => 0,
-            Kernel::Tiles { .. } => 1,
-            Kernel::Product => 2,
+            Kernel::Tiles { access, .. } => 1 + usize::from(access.contains(&Scattered)),
         }] = true;
     }
     assert_eq!(seen, [true; 3]);

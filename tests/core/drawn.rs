@@ -39,7 +39,7 @@ const PATHS: [&str; 28] = [
     "threads",
     "scalar step",
     "vector step",
-    "matrix product",
+    "dot product",
     "whole result",
     "sliced result",
     "accumulated result",

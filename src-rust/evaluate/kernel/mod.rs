@@ -1,29 +1,27 @@
 //! Kernels for one step: `result = factor × Σ left × right` over strided axes.
 //!
-//! They allocate nothing, the GEMM crate's packing buffers aside. Vector code is compiled for each
-//! instruction set and chosen at run time.
+//! They allocate nothing. Vector code is compiled for each instruction set and chosen at run time.
 
 mod listed;
-mod product;
+mod panels;
 mod scalar;
 mod semiring;
+mod simd;
 mod slices;
-mod strips;
 mod tiles;
+mod vector;
 mod walk;
+mod weights;
 
 pub use listed::Listed;
 use semiring::MaxProduct;
 pub use semiring::{MinPlus, Semiring, SumProduct};
+pub use simd::vectorised;
 pub use slices::{View, contract_slices, join_adjacent};
-pub use tiles::vectorised;
 pub use walk::{Offsets, offsets_at, plus};
 
 use super::{Outcome, number::Number};
 use crate::program::{Axis, Op, kernel::Kernel};
-
-/// The GEMM crate's packing buffers on one thread, in bytes.
-pub const PRODUCT_SCRATCH: usize = 2_300_000;
 
 /// One step, on real addresses.
 #[derive(Clone, Copy)]
@@ -61,12 +59,11 @@ pub(super) unsafe fn contract<N: Number>(call: &Call, tick: Tick) -> Outcome {
     unsafe {
         match (call.kernel, call.op) {
             (Kernel::Tiles { axes, access }, Op::Sum) if !N::IS_WIDE => {
-                tiles::run::<SumProduct>(call, axes.into(), access, tick)
+                vector::run::<SumProduct>(call, axes.into(), access, tick)
             }
             (Kernel::Tiles { axes, access }, Op::Max) if !N::IS_WIDE => {
-                tiles::run::<MaxProduct>(call, axes.into(), access, tick)
+                vector::run::<MaxProduct>(call, axes.into(), access, tick)
             }
-            (Kernel::Product, _) if !N::IS_WIDE => product::run(call, tick),
             (_, Op::Sum) => scalar::run::<N, false>(call, tick),
             (_, Op::Max) => scalar::run::<N, true>(call, tick),
         }

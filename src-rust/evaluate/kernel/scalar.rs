@@ -2,9 +2,11 @@
 
 use super::{
     Call, Number, Offsets, Outcome, Tick, combine,
-    walk::{Grid, Grids, LONGEST_GRID, kept, outer_loops, plus, share, summed},
+    walk::{
+        Grid, Grids, LONGEST_GRID, OuterList, RESULTS, TERMS, Turn, kept, outer_loops, plus, share,
+        summed,
+    },
 };
-use crate::program::kernel::AxisList;
 
 /// # Safety
 /// The call's addresses must be as [`Call`] describes.
@@ -14,13 +16,14 @@ pub(super) unsafe fn run<N: Number, const MAX: bool>(call: &Call, tick: Tick) ->
 }
 
 #[inline(always)]
-pub(super) fn with_grids<T>(call: &Call, then: impl FnOnce(Grids) -> T) -> T {
-    let (mut outer_kept, mut outer_summed) = (AxisList::new(), AxisList::new());
+pub(super) fn with_grids<T>(call: &Call, then: impl FnOnce(&Grids) -> T) -> T {
+    let mut outer = OuterList::new();
     let (mut results, mut terms) = (Grid::<256>::new(), Grid::<256>::new());
-    then(Grids {
-        results: results.fill(kept(call.axes), share(call, call.axes), &mut outer_kept),
-        terms: terms.fill(summed(call.axes), LONGEST_GRID.count(), &mut outer_summed),
-        outer: [&outer_kept, &outer_summed],
+    let terms = terms.fill(TERMS, summed(call.axes), LONGEST_GRID.count(), &mut outer);
+    let results = results.fill(RESULTS, kept(call.axes), share(call, call.axes), &mut outer);
+    then(&Grids {
+        lists: [terms, &[[0; 3]], results],
+        outer: &outer,
         ..Grids::default()
     })
 }
@@ -30,18 +33,19 @@ pub(super) fn with_grids<T>(call: &Call, then: impl FnOnce(Grids) -> T) -> T {
 #[inline(always)]
 pub(super) unsafe fn run_on<N: Number, const MAX: bool>(
     call: &Call,
-    grids: Grids,
+    grids: &Grids,
     tick: Tick,
 ) -> Outcome {
-    let Grids { results, terms, .. } = grids;
-    let work = results.len() * terms.len();
-    let body = |base, accumulate| {
+    let body = |turn: Turn| {
+        let [terms, results] = [TERMS, RESULTS].map(|grid| &grids.lists[grid][..turn.lens[grid]]);
+        let (base, accumulate) = (turn.at, call.accumulate || !turn.is_first);
         // SAFETY: the grids and the outer loops together form the axes' own offsets.
         unsafe {
             // A length that the compiler knows takes the loop away.
             match *terms {
                 [a] => combine_grids::<N, MAX>(call, base, results, &[a], accumulate),
                 [a, b] => combine_grids::<N, MAX>(call, base, results, &[a, b], accumulate),
+                [a, b, c] => combine_grids::<N, MAX>(call, base, results, &[a, b, c], accumulate),
                 [a, b, c, d] => {
                     combine_grids::<N, MAX>(call, base, results, &[a, b, c, d], accumulate)
                 }
@@ -49,7 +53,7 @@ pub(super) unsafe fn run_on<N: Number, const MAX: bool>(
             }
         }
     };
-    outer_loops(call, grids.outer, work, tick, body)
+    outer_loops(call, grids, 1, tick, body)
 }
 
 #[inline(always)]

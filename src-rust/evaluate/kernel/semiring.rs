@@ -1,7 +1,8 @@
 //! The pairs of operations that the vector kernel can run on float64.
 
-use super::{Number, combine};
+use super::{Number, combine, simd::Simd};
 
+/// The methods on vectors need the processor to have their instruction set.
 pub trait Semiring {
     /// Changes no sum, and absorbs every product.
     const ZERO: f64;
@@ -18,6 +19,20 @@ pub trait Semiring {
     fn factor(power: i64) -> f64 {
         1f64.scaled(power)
     }
+
+    unsafe fn sums<V: Simd>(a: V, b: V) -> V;
+
+    #[inline(always)]
+    unsafe fn products<V: Simd>(a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.mul(b) }
+    }
+
+    #[inline(always)]
+    unsafe fn add_products<V: Simd>(total: V, a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { Self::sums(total, Self::products(a, b)) }
+    }
 }
 
 pub struct SumProduct;
@@ -32,6 +47,18 @@ impl Semiring for SumProduct {
     fn plus(a: f64, b: f64) -> f64 {
         combine::<f64, false>(a, b)
     }
+
+    #[inline(always)]
+    unsafe fn sums<V: Simd>(a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.add(b) }
+    }
+
+    #[inline(always)]
+    unsafe fn add_products<V: Simd>(total: V, a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.mul_add(b, total) }
+    }
 }
 
 impl Semiring for MaxProduct {
@@ -40,6 +67,12 @@ impl Semiring for MaxProduct {
     #[inline(always)]
     fn plus(a: f64, b: f64) -> f64 {
         combine::<f64, true>(a, b)
+    }
+
+    #[inline(always)]
+    unsafe fn sums<V: Simd>(a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.max(b) }
     }
 }
 
@@ -59,5 +92,17 @@ impl Semiring for MinPlus {
     #[inline(always)]
     fn factor(power: i64) -> f64 {
         -power as f64 * std::f64::consts::LN_2
+    }
+
+    #[inline(always)]
+    unsafe fn sums<V: Simd>(a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.min(b) }
+    }
+
+    #[inline(always)]
+    unsafe fn products<V: Simd>(a: V, b: V) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { a.add(b) }
     }
 }

@@ -1,6 +1,6 @@
 //! One step on slices, for callers that have no program.
 
-use super::{Call, Semiring, tiles};
+use super::{Call, Semiring, vector};
 use crate::{
     base::{Threshold, Var},
     program::{
@@ -31,7 +31,7 @@ pub fn contract_slices<S: Semiring>(
     let is_covered = axes.iter().all(|axis| axis.strides[..2] != [0, 0]);
     if is_covered && points(&axes) >= WORTH_CHOOSING.count() {
         let mut arranged = axes.to_vec();
-        let choice = choose(&mut arranged, 0, false);
+        let choice = choose(&mut arranged, 0);
         if let Kernel::Tiles { axes, access } = choice.kernel {
             operands.rotate_left(choice.swapped.into());
             let call = Call {
@@ -48,7 +48,7 @@ pub fn contract_slices<S: Semiring>(
             };
             // SAFETY: `axes_of` has checked that the axes span exactly the three slices, of which
             // the result is borrowed alone, and the kernel was chosen for those axes.
-            drop(unsafe { tiles::run::<S>(&call, axes.into(), access, &mut |_| Ok(())) });
+            drop(unsafe { vector::run::<S>(&call, axes.into(), access, &mut |_| Ok(())) });
             return;
         }
     }

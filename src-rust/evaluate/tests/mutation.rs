@@ -64,8 +64,7 @@ impl<F: FnMut(&mut usize)> Fields<F> {
     fn kernel(&mut self, kernel: &mut Kernel) {
         let (mut axes, mut access, mut kind) = match *kernel {
             Kernel::Scalar => (1, [Access::Scattered; 3], 0),
-            Kernel::Product => (1, [Access::Scattered; 3], 1),
-            Kernel::Tiles { axes, access } => (axes.into(), access, 2),
+            Kernel::Tiles { axes, access } => (axes.into(), access, 1),
         };
         self.number(&mut kind);
         self.number(&mut axes);
@@ -76,11 +75,7 @@ impl<F: FnMut(&mut usize)> Fields<F> {
             );
         }
         let axes = axes as u8;
-        *kernel = [
-            Kernel::Scalar,
-            Kernel::Product,
-            Kernel::Tiles { axes, access },
-        ][kind % 3];
+        *kernel = [Kernel::Scalar, Kernel::Tiles { axes, access }][kind % 2];
     }
 
     fn instruction(&mut self, instruction: &mut Instruction) {
@@ -177,11 +172,7 @@ impl<F: FnMut(&mut usize)> Fields<F> {
         ] {
             self.number(size);
         }
-        for flag in [
-            &mut p.emits_logs,
-            &mut p.has_products,
-            &mut p.has_row_states,
-        ] {
+        for flag in [&mut p.emits_logs, &mut p.has_row_states] {
             self.flag(flag);
         }
     }

@@ -134,9 +134,8 @@ pub fn framed(op: Op) -> Specimen {
 }
 
 /// One step, whose result is the output. `scopes` have their last variable fastest.
-pub fn stepped(cards: &[u32], scopes: [&[Var]; 3], op: Op, products: bool) -> Specimen {
+pub fn stepped(cards: &[u32], scopes: [&[Var]; 3], op: Op) -> Specimen {
     let mut b = Builder::new(&[cards, &[1]].concat(), THREADS, 1, 4);
-    b.products = products;
     let [left, right] = [0, 1].map(|side| b.input(side, scopes[side]));
     let layout: Vec<Var> = scopes[2].iter().rev().copied().collect();
     let (result, output) = (b.block(&layout, Side::Low), b.output(0, scopes[2]));
@@ -153,9 +152,9 @@ pub fn all() -> Vec<Specimen> {
         looped(THREADS),
         framed(Op::Max),
         framed(Op::Sum),
-        stepped(&[3, 5, 36], matrices, Op::Sum, false),
-        stepped(&[4, 6, 20], [&[2, 1, 0], &[1, 2], &[0, 2]], Op::Max, false),
+        stepped(&[3, 5, 36], matrices, Op::Sum),
+        stepped(&[4, 6, 20], [&[2, 1, 0], &[1, 2], &[0, 2]], Op::Max),
         // Four threads share this one.
-        stepped(&[33, 512, 32], matrices, Op::Sum, true),
+        stepped(&[33, 512, 32], matrices, Op::Sum),
     ]
 }

@@ -41,8 +41,8 @@ pub fn assert_close(found: &[f64], expected: &[f64]) {
 }
 
 /// Returns the kernel that ran.
-fn check(workers: &Workers, cards: &[u32], scopes: [&[Var]; 3], op: Op, products: bool) -> Kernel {
-    let specimen = stepped(cards, scopes, op, products);
+fn check(workers: &Workers, cards: &[u32], scopes: [&[Var]; 3], op: Op) -> Kernel {
+    let specimen = stepped(cards, scopes, op);
     let expected = plain_sum(&specimen, cards, scopes, op);
     assert_close(&specimen.run(workers, None).unwrap().output, &expected);
     let program = Verified::new(specimen.program.clone()).unwrap();
@@ -80,7 +80,7 @@ fn any_pattern_of_axes_gives_the_plain_sum() {
             scopes.each_ref().map(Vec::as_slice),
             [Op::Sum, Op::Max][random.usize(..2)],
         );
-        if let Kernel::Tiles { access, .. } = check(&workers, &cards, scopes, op, false) {
+        if let Kernel::Tiles { access, .. } = check(&workers, &cards, scopes, op) {
             accesses.extend((0..3).map(|side| (side, access[side] as u8)));
         }
     }
@@ -93,14 +93,9 @@ fn threads_share_a_large_step() {
     let (workers, cards) = (Workers::new(Some(THREADS)), [66, 128, 65]);
     assert_eq!(parts(66 * 128 * 65, THREADS), THREADS);
     let scopes: [&[Var]; 3] = [&[0, 1], &[1, 2], &[0, 2]];
-    assert_eq!(
-        check(&workers, &cards, scopes, Op::Sum, true),
-        Kernel::Product
-    );
-    assert!(matches!(
-        check(&workers, &cards, scopes, Op::Max, true),
-        Kernel::Tiles { .. }
-    ));
+    for op in [Op::Sum, Op::Max] {
+        assert_ne!(check(&workers, &cards, scopes, op), Kernel::Scalar);
+    }
 }
 
 /// This needs the processor's flags, which valgrind does not keep.

@@ -3,8 +3,12 @@
 //! A strip is the run of entries along which the vector kernel works.
 
 mod choice;
+mod cycles;
+mod shape;
+mod strip;
 
 pub use choice::choose;
+pub use shape::{Form, LONGEST_FAN, MOST_STRIPS, MOST_TERMS, PANELS, Shape, Sizes, padded};
 use smallvec::SmallVec;
 
 use super::Axis;
@@ -12,31 +16,8 @@ use crate::base::Threshold;
 
 /// The fewest multiply-adds that are worth waking a thread for.
 const PART_WORK: Threshold = Threshold::new(131_072.0, 16.0);
-/// With a shorter side, packing the matrices costs more than it saves.
-pub const SHORTEST_SIDE: Threshold = Threshold::new(32.0, 2.0);
-/// The most entries in a strip that is copied through a buffer.
+/// The most entries in a strip that goes through a panel.
 pub const LONGEST_PACKED_STRIP: usize = 128;
-/// The most strips that are added up at once.
-pub const TERMS: usize = 64;
-/// Result strips that share the same left strips, which are then read from the L1 cache.
-pub const FAN: usize = 32;
-/// Entries in the buffer of each operand.
-pub const PANEL: usize = 4096;
-
-/// How many strips of `len` entries are added up before the result is written.
-pub fn terms_at_once(len: usize, access: [Access; 3]) -> usize {
-    // A packed right operand leaves room in its buffer for a fan of four.
-    let fan = if access[1] == Access::Scattered { 4 } else { 1 };
-    (PANEL / fan / len).clamp(4, TERMS)
-}
-
-/// How many result strips are made from one set of left strips.
-pub fn fan_at_once(len: usize, terms: usize, access: [Access; 3]) -> usize {
-    match access[1] {
-        Access::Scattered => (PANEL / (len * terms)).min(FAN),
-        _ => FAN,
-    }
-}
 
 pub type AxisList = SmallVec<[Axis; 16]>;
 
@@ -46,8 +27,6 @@ pub enum Kernel {
     Scalar,
     /// Vectors run along a strip, which the step's first `axes` axes make up.
     Tiles { axes: u8, access: [Access; 3] },
-    /// The first three axes are those of a matrix product: see [`is_matrix_axis`].
-    Product,
 }
 
 /// How the left operand, the right operand or the result lies along a strip.
@@ -56,7 +35,7 @@ pub enum Access {
     Contiguous,
     /// One entry for the whole strip: a weight, or for the result a dot product.
     Constant,
-    /// Copied through a buffer.
+    /// Copied through a panel.
     Scattered,
 }
 
@@ -78,11 +57,10 @@ impl Access {
 }
 
 impl Kernel {
-    /// Whether the kernel forms exactly the offsets of `axes`, and stays within its buffers.
+    /// Whether the kernel forms exactly the offsets of `axes`, and stays within its panels.
     pub(super) fn suits(self, axes: &[Axis]) -> bool {
         match self {
             Self::Scalar => true,
-            Self::Product => axes.len() >= 3 && (0..3).all(|at| is_matrix_axis(&axes[at], at)),
             Self::Tiles {
                 axes: count,
                 access,
@@ -101,10 +79,17 @@ fn needs_packing(access: [Access; 3], side: usize) -> bool {
     access[side] == Access::Constant && (side == 0 || access[2] == Access::Constant)
 }
 
-/// Whether `axis` can be number `at` of a matrix product. Axis 0 is missing from the right operand
-/// only, axis 1 from the left, and axis 2 from the result.
-pub fn is_matrix_axis(axis: &Axis, at: usize) -> bool {
-    (0..3).all(|side| (axis.strides[side] == 0) == (side == [1, 0, 2][at]))
+/// How many entries at the start of a strip lie evenly apart in a block, and how far.
+#[inline]
+pub fn run_along(strip: &[Axis], side: usize) -> (usize, usize) {
+    let (mut len, stride) = (1, strip.first().map_or(0, |axis| axis.strides[side]));
+    for axis in strip {
+        if axis.strides[side] != stride * len {
+            break;
+        }
+        len *= axis.len;
+    }
+    (len, stride)
 }
 
 /// The number of ways to pick a place on each axis, or `usize::MAX` if there are more.
@@ -118,31 +103,4 @@ pub fn points(axes: &[Axis]) -> usize {
 #[inline]
 pub fn parts(work: usize, threads: usize) -> usize {
     (work / PART_WORK.count()).min(threads).max(1)
-}
-
-/// Cuts an axis into an inner one of at most `most` points, and an outer one if anything is left.
-#[inline]
-pub fn split(axis: Axis, most: usize) -> (Axis, Option<Axis>) {
-    if axis.len <= most {
-        return (axis, None);
-    }
-    let by_twos = 1 << axis.len.trailing_zeros().min(most.max(1).ilog2());
-    let odd_factor = || (2..=most).rev().find(|&len| axis.len.is_multiple_of(len));
-    let len = if 4 * by_twos > most {
-        by_twos
-    } else {
-        odd_factor().unwrap_or(1)
-    };
-    let outer = Axis {
-        len: axis.len / len,
-        strides: axis.strides.map(|stride| stride * len),
-    };
-    (Axis { len, ..axis }, Some(outer))
-}
-
-/// Like [`split`], but leaves a long axis whole if it has no good factor.
-pub fn split_strip(axis: Axis, most: usize) -> (Axis, Option<Axis>) {
-    Some(split(axis, most))
-        .filter(|(inner, _)| 8 * inner.len > most)
-        .unwrap_or((axis, None))
 }

@@ -7,10 +7,7 @@ use std::ops::Deref;
 use loops::{OpenScope, Parallel};
 use smallvec::SmallVec;
 
-use super::{
-    kernel::{Kernel, points},
-    *,
-};
+use super::{kernel::points, *};
 use crate::base::{Error, Result, Var};
 
 pub const SIZES: &str = "its counts of states, slots, lanes or threads do not agree";
@@ -202,8 +199,6 @@ impl<'a> Verifier<'a> {
         let result = step.contraction.operands[2];
         self.own(result.block)?;
         require(!overlap(left, block) && !overlap(right, block), OVERLAP)?;
-        let may_multiply = self.program.has_products && step.op == Op::Sum;
-        require(may_multiply || step.kernel != Kernel::Product, KERNEL)?;
         require(step.kernel.suits(axes), KERNEL)?;
         let innermost = self.open.last().map(|open| open.index);
         require(step.within.is_none() || step.within == innermost, NESTING)?;

@@ -15,7 +15,7 @@ use crate::{
     program::{
         Axis, BlockId, Contraction, Instruction, Op, Operand, Program, Space, Span, Step, Term,
         Write,
-        kernel::{Kernel, choose, parts},
+        kernel::{choose, parts},
         timing::*,
     },
 };
@@ -67,8 +67,6 @@ pub struct Builder {
     program: Program,
     /// Block sizes are rounded up to this, which keeps vectors aligned.
     granule: usize,
-    /// Whether steps may use the GEMM crate, which needs scratch memory.
-    pub products: bool,
     /// Whether instructions are only counted. The program then has its figures, and cannot run.
     pub is_sketch: bool,
     instructions: usize,
@@ -168,13 +166,11 @@ impl Builder {
         }
         let mut contraction = self.contraction([left, right, result], true);
         let work = work(self.program.axes_of(&contraction));
-        let (first, products) = (contraction.axes.0 as usize, self.products && op == Op::Sum);
-        let choice = choose(&mut self.program.axes, first, products);
+        let choice = choose(&mut self.program.axes, contraction.axes.0 as usize);
         contraction.axes.1 = self.program.axes.len() as u32;
         if choice.swapped {
             contraction.operands.swap(0, 1);
         }
-        self.program.has_products |= choice.kernel == Kernel::Product;
         let innermost = self.open.last().and_then(|open| open.index);
         let seconds = match parts(work as usize, self.program.threads) {
             parts @ 2.. if !self.has_lanes() => choice.seconds / (parts as f64).powf(SPLIT_GAIN),

@@ -55,7 +55,6 @@ pub struct Limits {
     pub threads: usize,
     /// Whether loops may be parallel, which takes their body's memory for each thread.
     pub lanes: bool,
-    pub products: bool,
     /// Whether readings may be kept in blocks of their own, and divided by P(e) at the end. If the
     /// root is a loop, its cases then run once, for P(e) and the readings together, and not twice.
     pub postpones: bool,
@@ -75,7 +74,6 @@ impl Limits {
     pub const PLAIN: Self = Self {
         threads: 1,
         lanes: false,
-        products: false,
         postpones: false,
         granule: 1,
         retained: f64::INFINITY,
@@ -159,7 +157,7 @@ pub fn compile(
     };
     let blocks = items.leaves.len() + passes * items.items.len() + 4;
     let mut builder = Builder::new(cards, limits.threads, limits.granule, blocks);
-    (builder.products, builder.is_sketch) = (limits.products, limits.is_sketch);
+    builder.is_sketch = limits.is_sketch;
     for &(variable, binding) in bindings {
         builder.bind(variable, binding);
     }

@@ -49,21 +49,31 @@ impl<A: Convert<C>, B: Convert<D>, C, D> Convert<(C, D)> for (A, B) {
 
 /// Declares a stored type, and converts it to and from its live twin by the names of its parts.
 /// When the twin changes, this stops compiling: write that type's conversions out, and leave the
-/// stored type as it is.
+/// stored type as it is. A `-` marks a field that only the stored type has, and a `+` the reverse.
 macro_rules! frozen {
-    ($vis:vis struct $name:ident = $twin:ident { $($field:ident: $kind:ty,)* } $(+ $extra:ident: $value:expr)?) => {
+    ($vis:vis struct $name:ident = $twin:ident {
+        $($field:ident: $kind:ty,)*
+        $(- $unused:ident: $unused_kind:ty, $($later:ident: $later_kind:ty,)*)?
+    } $(+ $extra:ident: $value:expr)?) => {
         #[derive(Clone, Debug, Serialize, Deserialize)]
-        $vis struct $name { $($field: $kind,)* }
+        $vis struct $name { $($field: $kind,)* $($unused: $unused_kind, $($later: $later_kind,)*)? }
 
         impl Convert<live::$twin> for $name {
             fn convert(self) -> live::$twin {
-                live::$twin { $($field: self.$field.convert(),)* $($extra: $value)? }
+                live::$twin {
+                    $($field: self.$field.convert(),)*
+                    $($($later: self.$later.convert(),)*)?
+                    $($extra: $value)?
+                }
             }
         }
 
         impl Convert<$name> for live::$twin {
             fn convert(self) -> $name {
-                $name { $($field: self.$field.convert(),)* }
+                $name {
+                    $($field: self.$field.convert(),)*
+                    $($unused: Default::default(), $($later: self.$later.convert(),)*)?
+                }
             }
         }
     };
@@ -157,7 +167,7 @@ frozen!(pub struct Program = Program {
     lanes: usize,
     threads: usize,
     emits_logs: bool,
-    has_products: bool,
+    - has_products: bool,
     has_row_states: bool,
     operations: f64,
     seconds: f64,
@@ -179,18 +189,15 @@ impl Program {
         for instruction in &mut program.instructions {
             let first = program.axes.len();
             let (contraction, kernel) = match instruction {
-                live::Instruction::Step(step) => {
-                    (&mut step.contraction, Some((&mut step.kernel, step.op)))
-                }
+                live::Instruction::Step(step) => (&mut step.contraction, Some(&mut step.kernel)),
                 live::Instruction::Gather(contraction)
                 | live::Instruction::Emit { contraction, .. }
                 | live::Instruction::Choose(contraction, _) => (contraction, None),
                 _ => continue,
             };
             program.axes.extend(&checked.axes[contraction.axes.range()]);
-            if let Some((kernel, op)) = kernel {
-                let products = program.has_products && op == live::Op::Sum;
-                let choice = choose(&mut program.axes, first, products);
+            if let Some(kernel) = kernel {
+                let choice = choose(&mut program.axes, first);
                 *kernel = choice.kernel;
                 contraction.operands[..2].rotate_left(choice.swapped.into());
             }

@@ -3,7 +3,7 @@
 use super::planner::Planner;
 use crate::{
     base::Var,
-    evaluate::{PRODUCT_SCRATCH, SAVER_BYTES, Workspace},
+    evaluate::{SAVER_BYTES, Workspace},
     program::{Program, timing::SECONDS_PER_STEP},
     query::{Ask, Task},
     strategy::{Cost, request::Tree},
@@ -33,10 +33,8 @@ impl Planner<'_, '_> {
         // Each lane keeps its own sum over rows.
         let partial_sums = f64::from(self.key.is_summed()) * 8.0 * self.problem.values;
         let tables = lanes as f64 * (Workspace::table_bytes(program) + partial_sums) + answer;
-        let packing = usize::from(program.has_products) * PRODUCT_SCRATCH * threads;
-        let scratch = lanes as f64 * Workspace::scratch_bytes(program)
-            + self.scratch_bytes(threads)
-            + packing as f64;
+        let scratch =
+            lanes as f64 * Workspace::scratch_bytes(program) + self.scratch_bytes(threads);
         // Even no rows or samples take a run, which tells whether the evidence is possible.
         let runs = count.div_ceil(rows).max(1);
         Cost {

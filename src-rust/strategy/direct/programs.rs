@@ -19,7 +19,7 @@ const CHUNK_ENTRIES: Threshold = Threshold::new(8192.0, 4.0);
 const CHUNK_ROWS: [Threshold; 2] = [Threshold::new(32.0, 2.0), Threshold::new(256.0, 2.0)];
 /// Where less of one row's largest table fits there, fusing its steps gains more than vectors do.
 const FEWEST_IN_CACHE: f64 = 1.0 / 32.0;
-/// With this many bytes a thread, padding and the GEMM crate's buffers are a small share.
+/// With this many bytes a thread, padding is a small share.
 const ROOMY: Threshold = Threshold::new(8e6, 1.0);
 /// A result may be held twice if the budget is this many times its size.
 const SMALL_SHARE: Threshold = Threshold::new(32.0, 0.01);
@@ -57,9 +57,8 @@ impl Planner<'_, '_> {
         Limits {
             threads,
             lanes: threads > 1,
-            products: is_roomy,
             postpones: self.cx.budget.admits(twice),
-            granule: if is_roomy { 4 } else { 1 },
+            granule: if is_roomy { 8 } else { 1 },
             ..Limits::PLAIN
         }
     }
@@ -213,8 +212,10 @@ impl Planner<'_, '_> {
             Ok(program.and_then(|program| self.candidate(program, &[1], tree)))
         };
         let ample = self.limits(threads);
-        let mut modest = ample;
-        (modest.lanes, modest.products) = (false, false);
+        let modest = Limits {
+            lanes: false,
+            ..ample
+        };
         let mut settings = vec![ample, modest, Limits::PLAIN];
         settings.dedup();
         let mut plans = settings
