@@ -62,8 +62,9 @@ pub mod testing {
     pub use crate::{
         base::draw_thresholds,
         engine::parse,
-        formats::{Kind, Role, parse_as, parse_evidence, write},
+        formats::{Kind, Role, parse_as, parse_evidence, write, write_as},
         model::table_size,
+        optimise::order::files::parse_graph,
         store::{decode_model, decode_run, encode_model, parse_header},
     };
 }

@@ -132,3 +132,9 @@ def test_pictures_have_the_usual_shapes():
     arcs = [part.get_linestyle() for part in ax.get_children() if part.get_gid() == "arc"]
     assert sorted(arcs) == ["-"] * 5 + ["--"]
     pyplot.close(ax.figure)
+
+
+def test_a_decision_that_sees_itself_is_a_cycle(tmp_path):
+    (tmp_path / "d.xdsl").write_text(SUMS.replace("</decision>", "<parents>D</parents></decision>"))
+    with pytest.raises(rc.FormatError, match=r"cycle: 'D' -> 'D'$"):
+        rc.load_diagram(tmp_path / "d.xdsl")

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Bulk, Scope};
 use crate::{
     base::{Jagged, Total, Var},
-    model::Factor,
+    model::{Factor, entry_at},
     query::Finding,
     structure::{Hypergraph, Role},
 };
@@ -117,10 +117,14 @@ impl Costs {
 
     /// For each term: the entry that these states select.
     pub fn places(&self, states: &[u32]) -> impl Iterator<Item = usize> {
-        let place = |at: usize, &v: &Var| {
-            at * self.graph.cards[v as usize] as usize + states[v as usize] as usize
+        let place = |scope: &[Var]| {
+            entry_at(
+                &self.graph.cards,
+                scope,
+                scope.iter().map(|&v| states[v as usize]),
+            )
         };
-        (self.graph.scopes.iter()).map(move |scope| scope.iter().fold(0, place))
+        self.graph.scopes.iter().map(place)
     }
 
     /// Of one state for every variable, summed ones too.

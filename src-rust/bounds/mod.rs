@@ -16,7 +16,7 @@ pub mod soft;
 mod weights;
 
 pub use ascent::Ascent;
-pub use buckets::{BucketLayout, BucketSizer, WeightedBuckets, smallest_first};
+pub use buckets::{BucketLayout, BucketSizer, WeightedBuckets, level, smallest_first};
 pub use bulk::Bulk;
 pub use costs::{Costs, list_places};
 pub use eliminate::{Scope, add_up, eliminate, entries};

@@ -12,7 +12,7 @@ use super::{
     noisy::{SAFE, SMALL_FAMILY},
 };
 use crate::{
-    base::{Result, Var, in_order},
+    base::{Result, Var, in_order, log_sum},
     model::NoisyMax,
     query::{Answer, Ask, MISSING, Observation, Task},
     runtime::Control,
@@ -45,13 +45,6 @@ struct Point {
 impl Point {
     fn total(&self) -> f64 {
         log_sum(self.logs[0], self.logs[1])
-    }
-}
-
-fn log_sum(a: f64, b: f64) -> f64 {
-    match a.min(b) {
-        f64::NEG_INFINITY => a.max(b),
-        less => a.max(b) + (less - a.max(b)).exp().ln_1p(),
     }
 }
 

@@ -123,7 +123,7 @@ pub(super) fn entries(cards: &[u32], scope: impl Iterator<Item = Var>) -> f64 {
 
 /// Whether `Families` and `Gradients` have every factor of the model, whatever the budget.
 pub fn is_always_held(model: &Model) -> bool {
-    let compact = model.factors().iter().filter(|f| f.table().is_none());
+    let compact = model.compact_factors().map(|at| &model.factors()[at]);
     let sizes = compact.map(|factor| entries(model.cards(), factor.scope.iter().copied()));
     sizes.sum::<f64>() <= ALWAYS_HELD.get()
 }
@@ -210,9 +210,8 @@ impl<'a> Draft<'a> {
         let mut barren = model.parents_first()?;
         barren.retain(|&v| !is_needed[v as usize]);
         for &variable in &barren {
-            let certain = (0..self.cards[variable as usize]).map(|state| f64::from(state == 0));
-            self.tables[variable as usize] =
-                Some(Factor::dense(vec![variable], Vec::from_iter(certain)));
+            let card = self.cards[variable as usize];
+            self.tables[variable as usize] = Some(Factor::certain(variable, card, 0));
         }
         self.families.retain(|family| is_needed[family.position]);
         if is_sample {
@@ -250,8 +249,7 @@ impl<'a> Draft<'a> {
     }
 
     fn write_out_the_smallest(&mut self, control: &Control) -> Result<()> {
-        let factors = self.model.factors();
-        let compact = (0..factors.len()).filter(|&at| factors[at].table().is_none());
+        let compact = self.model.compact_factors();
         let mut sizes = Vec::from_iter(compact.map(|at| (self.entries_of(at), at)));
         sizes.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (size, position) in sizes {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::{
     base::{Result, Var},
-    model::{Factor, Model, Name, Values},
+    model::{Factor, Model, Name, Values, entry_at},
     runtime::Control,
 };
 
@@ -31,9 +31,9 @@ fn dense_row<'a>(
     table: &'a [f64],
     state_of: impl Fn(Var) -> u32,
 ) -> &'a [f64] {
-    let place = |row, &v: &Var| row * model.cards()[v as usize] as usize + state_of(v) as usize;
-    let width = family.width(model.cards());
-    &table[family.parents().iter().fold(0, place) * width..][..width]
+    let (parents, width) = (family.parents(), family.width(model.cards()));
+    let row = entry_at(model.cards(), parents, parents.iter().map(|&v| state_of(v)));
+    &table[row * width..][..width]
 }
 
 fn draw_child(model: &Model, family: &Factor, state_of: impl Fn(Var) -> u32, rng: &mut Rng) -> u32 {

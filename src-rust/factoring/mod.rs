@@ -40,8 +40,8 @@ pub use shapes::Shapes;
 use crate::{
     base::{Result, Var},
     model::Model,
-    query::{Answer, Ask, Key, Task},
-    runtime::Control,
+    query::{Answer, Ask, CheckedQuery, Key, Task},
+    runtime::{Budget, Control},
 };
 
 /// The way back from an answer on the dense tables.
@@ -125,6 +125,14 @@ impl WayBack {
         let bundles: usize = self.bundles.iter().map(Bundle::bytes).sum();
         4 * (self.also_maximised.len() + self.drawn_later.len()) + 8 * self.omitted.len() + bundles
     }
+}
+
+/// The whole model with each family as a chain, in the model's own order.
+pub fn chained(model: &Model, budget: &Budget, control: &Control) -> Result<Model> {
+    let key = CheckedQuery::plain(&Task::Evidence).key();
+    let draft = Draft::plain(model, &key, budget, control)?;
+    let shapes = Shapes::listed(&draft);
+    Ok(draft.factored(&shapes, control)?.model)
 }
 
 /// A query's model with dense tables only.

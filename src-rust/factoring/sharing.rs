@@ -20,8 +20,7 @@ fn number(literal: Literal) -> usize {
 }
 
 /// Of a pair that so many gates take `both` of, and so many `either`. A pair that is always together
-/// costs nothing to join. Otherwise both its count and its share matter: each alone left the fault
-/// trees that were tried dearer.
+/// costs nothing to join. Otherwise both its count and its share matter.
 fn merit(both: usize, either: usize) -> Option<i64> {
     let merit = if both == either {
         f64::INFINITY

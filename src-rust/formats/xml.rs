@@ -177,17 +177,23 @@ impl<'a> Element<'a> {
             .ok_or_else(|| self.fault(format!("<{}> has no <{tag}>", self.tag())))
     }
 
-    pub fn attribute(self, name: &str) -> Option<Word<'a>> {
+    fn value_of(self, name: &str) -> Option<&'a str> {
         let mut attributes = self.node.attributes();
-        let found = attributes.find(|a| a.name().eq_ignore_ascii_case(name))?;
-        Some(Word::new(found.value(), self.at()))
+        Some(
+            attributes
+                .find(|a| a.name().eq_ignore_ascii_case(name))?
+                .value(),
+        )
+    }
+
+    pub fn attribute(self, name: &str) -> Option<Word<'a>> {
+        Some(Word::new(self.value_of(name)?, self.at()))
     }
 
     /// An attribute that must be there, without the space around it.
     pub fn required(self, name: &str) -> Parsed<&'a str> {
-        let mut attributes = self.node.attributes();
-        let found = attributes.find(|a| a.name().eq_ignore_ascii_case(name));
-        (found.map(|found| found.value().trim_ascii()))
+        self.value_of(name)
+            .map(str::trim_ascii)
             .filter(|value| !value.is_empty())
             .ok_or_else(|| self.fault(format!("<{}> has no '{name}'", self.tag())))
     }

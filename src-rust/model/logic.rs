@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Factor, Model, Name, Values};
+use super::{Factor, Model, Name, Values, entry_at};
 use crate::{
     base::{self, Var},
     runtime::Control,
@@ -129,11 +129,8 @@ impl Model {
     }
 
     pub(super) fn expand_clause(&self, scope: &[Var], states: &[u32], size: usize) -> Vec<f64> {
-        let place = |at, (&var, &state): (&Var, &u32)| {
-            at * self.cards[var as usize] as usize + state as usize
-        };
         let mut table = vec![1.0; size];
-        table[scope.iter().zip(states).fold(0, place)] = 0.0;
+        table[entry_at(&self.cards, scope, states.iter().copied())] = 0.0;
         table
     }
 

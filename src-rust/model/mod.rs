@@ -2,12 +2,14 @@
 //!
 //! Making one checks each entry once. Copies share their names and tables.
 
+mod ancestry;
 mod expand;
 mod logic;
 mod names;
 mod noisy_max;
 mod notes;
 mod parts;
+mod rows;
 mod validate;
 
 use std::sync::{Arc, OnceLock};
@@ -104,6 +106,14 @@ impl Factor {
         Self::dense(vec![var], vec![1.0 / card as f64; card])
     }
 
+    /// The CPT of a root that is sure of one state.
+    pub(crate) fn certain(var: Var, card: u32, state: u32) -> Self {
+        Self::dense(
+            vec![var],
+            Vec::from_iter((0..card).map(|s| f64::from(s == state))),
+        )
+    }
+
     /// `None` unless it is dense. [`Model::table`] writes the others out.
     pub fn table(&self) -> Option<&[f64]> {
         match &self.values {
@@ -127,6 +137,18 @@ impl Factor {
 pub fn table_size(cards: &[u32], scope: &[Var]) -> Option<usize> {
     let mut lengths = scope.iter().map(|&var| cards[var as usize] as usize);
     lengths.try_fold(1, usize::checked_mul)
+}
+
+/// Where a table over `scope` has its entry for these states of those variables.
+#[inline]
+pub(crate) fn entry_at(
+    cards: &[u32],
+    scope: &[Var],
+    states: impl IntoIterator<Item = u32>,
+) -> usize {
+    let inward =
+        |at, (&var, state): (&Var, u32)| at * cards[var as usize] as usize + state as usize;
+    scope.iter().zip(states).fold(0, inward)
 }
 
 /// Adds the size of a table to `total` and gives that size, unless it would pass [`MAX_ENTRIES`].
@@ -224,8 +246,7 @@ impl Model {
         for &(var, state) in settings {
             let card = self.cards.get(var as usize).filter(|&&card| state < card);
             let missing = || Error::Evidence(format!("no variable {var} with a state {state}"));
-            let certain = (0..*card.ok_or_else(missing)?).map(|s| f64::from(s == state));
-            model.factors[var as usize] = Factor::dense(vec![var], Vec::from_iter(certain));
+            model.factors[var as usize] = Factor::certain(var, *card.ok_or_else(missing)?, state);
         }
         Ok(model)
     }

@@ -5,13 +5,12 @@ use std::{hash::Hash, sync::Arc};
 use rustc_hash::FxHashSet;
 
 use super::{
-    Factor, MAX_ENTRIES, MAX_STATES, Model, NoisyMax, States, Values, Variable, states_at,
-    table_size,
+    Factor, MAX_ENTRIES, MAX_STATES, Model, NoisyMax, States, Values, Variable,
+    rows::{first_invalid, normalise, sums_to_one},
+    states_at, table_size,
 };
 use crate::base::{Error, Threshold, Var};
 
-/// How far from 1 a row may sum and still be renormalised. The excess admits 0.33 three times.
-const ROW_TOLERANCE: f64 = 0.01 + 1e-12;
 /// Up to this many items are compared in pairs, which is quicker than hashing.
 const FEW_ITEMS: Threshold = Threshold::new(16.0, 1.0);
 
@@ -60,64 +59,6 @@ fn first_repeat<T: Eq + Hash>(items: &[T]) -> Option<&T> {
     }
     let mut seen = FxHashSet::default();
     items.iter().find(|&item| !seen.insert(item))
-}
-
-fn first_invalid(values: &[f64]) -> Option<usize> {
-    values.iter().position(|v| !(0.0..=f64::MAX).contains(v))
-}
-
-/// Whether a row's sum is 1 up to rounding. Such a row is left alone, so saving and loading a
-/// model changes no bit of it.
-fn sums_to_one(row: &[f64]) -> bool {
-    (row.iter().sum::<f64>() - 1.0).abs() <= (row.len() + 1) as f64 * f64::EPSILON
-}
-
-/// Fails with the number and the sum of the first row that is too far from 1.
-fn normalise(table: &mut [f64], width: usize) -> Result<(), (usize, f64)> {
-    for (number, row) in table.chunks_exact_mut(width).enumerate() {
-        if !sums_to_one(row) {
-            let sum: f64 = row.iter().sum();
-            if (sum - 1.0).abs() > ROW_TOLERANCE {
-                return Err((number, sum));
-            }
-            row.iter_mut().for_each(|entry| *entry /= sum);
-        }
-    }
-    Ok(())
-}
-
-/// Divides a row of weights by its sum. A row that cannot be is left for the checks to refuse.
-fn normalise_weights(row: &mut [f64]) {
-    if first_invalid(row).is_some() || sums_to_one(row) {
-        return;
-    }
-    // A power of two keeps the sum finite and changes no ratio.
-    const SHRINK: f64 = 0.5 / MAX_STATES as f64;
-    let overflows = row.iter().sum::<f64>().is_infinite();
-    let scale = if overflows { SHRINK } else { 1.0 };
-    let sum: f64 = row.iter().map(|weight| weight * scale).sum();
-    let share = |weight: f64| weight * scale / sum;
-    let underflows = |&weight: &f64| weight > 0.0 && share(weight) == 0.0;
-    if sum > 0.0 && !row.iter().any(underflows) {
-        row.iter_mut().for_each(|weight| *weight = share(*weight));
-    }
-}
-
-impl Factor {
-    /// Takes the rows over the last variable as weights, and makes them distributions.
-    pub(crate) fn normalise(&mut self, cards: &[u32]) {
-        let width = self.width(cards);
-        let rows = |table: &mut [f64]| table.chunks_exact_mut(width).for_each(normalise_weights);
-        match &mut self.values {
-            Values::Dense(table) => rows(Arc::make_mut(table)),
-            Values::NoisyMax(noisy) => {
-                let NoisyMax { causes, leak, .. } = Arc::make_mut(noisy);
-                causes.iter_mut().for_each(|cause| rows(cause));
-                rows(leak);
-            }
-            Values::Gate(_) | Values::Sum | Values::Clause(_) => {}
-        }
-    }
 }
 
 fn check_states(variable: &Variable) -> Result<(), String> {
@@ -290,55 +231,5 @@ impl Model {
             true => String::new(),
             false => format!(" at ({})", parts.join(", ")),
         }
-    }
-
-    /// The variables of a Bayesian network, each after its parents and otherwise in model order.
-    pub(crate) fn parents_first(&self) -> Result<Vec<Var>, Defect> {
-        self.parents_first_by(|var| self.factors[var].parents())
-    }
-
-    /// The same, for other arcs than those of the CPTs.
-    pub(crate) fn parents_first_by<'a>(
-        &self,
-        parents_of: impl Fn(usize) -> &'a [Var],
-    ) -> Result<Vec<Var>, Defect> {
-        let count = self.factors.len();
-        let (mut entered, mut done) = (vec![false; count], vec![false; count]);
-        let mut order = Vec::with_capacity(count);
-        let mut path = Vec::new();
-        for root in 0..count {
-            if !std::mem::replace(&mut entered[root], true) {
-                path.push((root as Var, parents_of(root).iter()));
-            }
-            while let Some((var, parents)) = path.last_mut() {
-                match parents.find(|&&parent| !done[parent as usize]) {
-                    None => {
-                        done[*var as usize] = true;
-                        order.push(*var);
-                        path.pop();
-                    }
-                    Some(&parent) if entered[parent as usize] => {
-                        return Err(self.cycle(parent, path.iter().rev().map(|step| step.0)));
-                    }
-                    Some(&parent) => {
-                        entered[parent as usize] = true;
-                        path.push((parent, parents_of(parent as usize).iter()));
-                    }
-                }
-            }
-        }
-        Ok(order)
-    }
-
-    fn cycle(&self, start: Var, descendants: impl Iterator<Item = Var>) -> Defect {
-        const SHOWN: usize = 12;
-        let between = descendants.take_while(|&var| var != start).take(SHOWN + 1);
-        let mut names = Vec::from_iter(between.map(|var| self.quoted(var)));
-        if let Some(name) = names.get_mut(SHOWN) {
-            *name = "...".into();
-        }
-        let (name, between) = (self.quoted(start), names.join(" -> "));
-        let cause = format!("the network has a cycle: {name} -> {between} -> {name}");
-        Place::Factor(start as usize).defect(cause)
     }
 }

@@ -36,7 +36,7 @@ pub fn check_distinct(
     Ok(())
 }
 
-fn are_weights(numbers: &[f64]) -> bool {
+pub fn are_weights(numbers: &[f64]) -> bool {
     numbers.iter().all(|w| w.is_finite() && *w >= 0.0)
 }
 

@@ -3,13 +3,13 @@
 use fastrand::Rng;
 
 use super::{Answer, Task};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, log_sum};
 
 /// Adds one log weight to another, and returns their shares of the sum.
 fn add_weight(total: &mut f64, log_weight: f64) -> [f64; 2] {
     // From the gap, the shares sum to 1 however large the logs are.
     let gap = log_weight - *total;
-    *total = total.max(log_weight) + (-gap.abs()).exp().ln_1p();
+    *total = log_sum(*total, log_weight);
     [gap, -gap].map(|gap| 1.0 / (1.0 + gap.exp()))
 }
 

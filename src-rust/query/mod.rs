@@ -9,10 +9,10 @@ mod options;
 mod prune;
 mod task;
 
-pub use checked::{CheckedQuery, check_distinct};
+pub use checked::{CheckedQuery, are_weights, check_distinct};
 #[cfg(feature = "python")]
 pub use covariation::covary;
 pub use key::{Ask, Key, Observation};
 pub use options::Options;
-pub use prune::relevant_factors;
+pub use prune::{needed_variables, relevant_factors};
 pub use task::{Answer, Finding, MISSING, Query, Rows, Task};

@@ -25,6 +25,14 @@ pub enum Task {
 }
 
 impl Task {
+    /// The variables whose marginals are asked for, if any are.
+    pub(crate) fn marginals(&self) -> &[Var] {
+        match self {
+            Self::Marginals(variables) => variables,
+            _ => &[],
+        }
+    }
+
     /// The variables that the task may be split on, to be answered for each state and merged. `None`
     /// for any. A maximum over sums cannot be taken inside a case of a summed variable.
     pub(crate) fn split_variables(&self) -> Option<&[Var]> {

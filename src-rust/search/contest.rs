@@ -109,10 +109,7 @@ impl Contest {
             listed: (brief.wanted, 0.0),
             ranking: Entrant::new(own),
             and_or: Entrant::new(bytes - own),
-            incumbent: Found {
-                cost: f64::INFINITY,
-                states: [].into(),
-            },
+            incumbent: Found::none(),
         }
     }
 

@@ -29,6 +29,14 @@ pub struct Leaders {
 }
 
 impl Found {
+    /// Stands for no assignment.
+    pub fn none() -> Self {
+        Self {
+            cost: f64::INFINITY,
+            states: [].into(),
+        }
+    }
+
     /// What one takes, with its places in a heap and a set.
     pub fn bytes(variables: usize) -> f64 {
         (128 + 4 * variables) as f64

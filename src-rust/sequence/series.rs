@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Threshold, Var},
-    query::MISSING,
+    query::{MISSING, are_weights},
 };
 
 /// Parents of later steps are taken as weights only if the message grows by no more than this.
@@ -56,10 +56,9 @@ impl<'a> Reader<'a> {
             let (card, slots) = (template.card(variable), template.slots(variable).len());
             // `MISSING` wraps to 0.
             let highest = column.cells.iter().map(|c| c.wrapping_add(1)).max();
-            let is_weight = |w: &f64| w.is_finite() && *w >= 0.0;
             if column.cells.len() != series.rows()
                 || highest.unwrap_or(0) as usize > card + column.likelihoods.len() / card
-                || !column.likelihoods.iter().all(is_weight)
+                || !are_weights(column.likelihoods)
             {
                 let name = template.model.quoted(column.variable);
                 return Err(Error::Evidence(format!("the column of {name} is damaged")));

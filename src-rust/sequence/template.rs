@@ -6,10 +6,9 @@ use rustc_hash::FxHashSet;
 
 use crate::{
     base::{Error, Result, Threshold, Var},
-    factoring::{Draft, Shapes},
+    factoring::chained,
     model::{Factor, Model, Values, table_size},
     program::Op,
-    query::{CheckedQuery, Task},
     runtime::{Budget, Control},
 };
 
@@ -192,8 +191,5 @@ fn dense(model: &Arc<Model>, op: Op, budget: &Budget, control: &Control) -> Resu
         .into_iter()
         .map(|at| Ok((at, Values::Dense(model.written_out(at, control)?))));
     let model = model.with_tables(tables.collect::<Result<_>>()?)?;
-    let key = CheckedQuery::plain(&Task::Evidence).key();
-    let draft = Draft::plain(&model, &key, budget, control)?;
-    let shapes = Shapes::listed(&draft);
-    Ok(draft.factored(&shapes, control)?.model.into())
+    Ok(chained(&model, budget, control)?.into())
 }

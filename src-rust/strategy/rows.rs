@@ -46,6 +46,33 @@ pub(super) fn in_row<T>(
     work(&one)
 }
 
+/// Up to `most` of so many rows, evenly spread.
+pub(super) fn sampled_rows(count: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
+    let sampled = most.min(count);
+    (0..sampled).map(move |at| at * count / sampled)
+}
+
+/// The cost of one row: the mean work of the sampled ones, and their most memory.
+pub(super) fn typical_row(sampled: &[Cost]) -> Cost {
+    let (all, count) = (Cost::of_all(sampled), sampled.len() as f64);
+    Cost {
+        operations: all.operations / count,
+        seconds: all.seconds / count,
+        ..all
+    }
+}
+
+/// The work of so many rows like this one. The memory is still that of one.
+pub(super) fn all_rows(row: Cost, count: usize, lanes: usize) -> Cost {
+    Cost {
+        operations: row.operations * count as f64,
+        seconds: row.seconds * count.div_ceil(lanes) as f64,
+        runs: count,
+        lanes,
+        ..row
+    }
+}
+
 fn with_headroom(cost: Cost, times: f64) -> Cost {
     let peak_bytes = (times * cost.peak_bytes as f64) as u64;
     Cost { peak_bytes, ..cost }
@@ -66,7 +93,6 @@ impl Strategy for RowByRow {
         else {
             return Ok(None);
         };
-        let sampled = SAMPLED.min(count);
         let cost_of = |row: &CheckedQuery| {
             let key = row.key();
             let row = Request::new(cx, &key, Some(row), None)?;
@@ -77,22 +103,18 @@ impl Strategy for RowByRow {
             cost.seconds += row.planning_seconds();
             Ok(with_headroom(cost, HEADROOM))
         };
-        let costs = (0..sampled).map(|at| in_row(query, at * count / sampled, cost_of));
-        let sample = Cost::of_all(&costs.collect::<Result<Vec<_>>>()?);
-        let seconds = sample.seconds / sampled as f64;
+        let costs = sampled_rows(count, SAMPLED).map(|row| in_row(query, row, cost_of));
+        let sample = typical_row(&costs.collect::<Result<Vec<_>>>()?);
+        let seconds = sample.seconds;
         let lanes = cx.workers.threads().min(count);
         let (results, variables) = (8.0 * request.problem.values, cx.network.model.cards().len());
         let share =
             sample.peak_bytes as f64 + LEAST_SHARE + 2.0 * results + 256.0 * variables as f64;
         let peak = request.problem.answer_bytes(variables) + lanes as f64 * (share + results);
         let cost = Cost {
-            operations: sample.operations / sampled as f64 * count as f64,
-            seconds: seconds * count.div_ceil(lanes) as f64,
             peak_bytes: peak as u64,
             scratch_bytes: (lanes as f64 * share) as u64,
-            runs: count,
-            lanes,
-            ..sample
+            ..all_rows(sample, count, lanes)
         };
         Ok(cx.budget.admits(peak).then(|| Offer {
             run: Some(seconds * count as f64),

@@ -11,7 +11,7 @@ use crate::{
     estimate::Record,
     factoring::{draw, row_of},
     model::Model,
-    query::{CheckedQuery, Finding, Task, relevant_factors},
+    query::{CheckedQuery, Finding, needed_variables},
     runtime::{Control, Workers},
 };
 
@@ -37,25 +37,16 @@ pub fn sample_forward(
     record: &mut Record,
 ) -> Result<()> {
     control.check()?;
-    let asked = match query.task {
-        Task::Marginals(asked) => &asked[..],
-        _ => &[],
+    let step = |(v, is_weighed)| (v, query.finding(v), is_weighed);
+    let walk = Walk {
+        model,
+        asked: query.task.marginals(),
+        steps: needed_variables(model, query)
+            .into_iter()
+            .map(step)
+            .collect(),
     };
-    let weighed = relevant_factors(model, query.findings.iter().map(|finding| finding.0));
-    let needed = relevant_factors(model, asked.iter().copied());
-    let order = model.parents_first().unwrap_or_default().into_iter();
-    let steps = order.filter(|&v| weighed[v as usize] || needed[v as usize]);
-    let steps = steps
-        .map(|v| (v, query.finding(v), weighed[v as usize]))
-        .collect();
-    let (walk, mut rng) = (
-        Walk {
-            model,
-            asked,
-            steps,
-        },
-        Rng::with_seed(seed),
-    );
+    let mut rng = Rng::with_seed(seed);
     let mut lanes = Vec::from_iter((0..workers.threads()).map(|_| (rng.fork(), f64::NEG_INFINITY)));
     let (tally, outcome) = Tally::on_lanes(&mut lanes, workers, control, |(rng, heaviest)| {
         walk.batch(heaviest, rng, control)

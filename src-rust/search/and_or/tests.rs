@@ -16,13 +16,6 @@ use crate::{
 
 const NEVER: f64 = f64::INFINITY;
 
-fn none() -> Found {
-    Found {
-        cost: NEVER,
-        states: [].into(),
-    }
-}
-
 fn chosen(costs: &Costs, states: &[u32]) -> Vec<u32> {
     let states = states.iter().zip(&costs.graph.roles);
     states
@@ -106,7 +99,7 @@ fn any_order_size_and_cache_give_true_bounds_and_the_best_assignment() {
         searched += usize::from(buckets.bound < best - 1e-6);
         let space = SearchSpace::new(Arc::new(costs.clone()), &order, buckets, rng);
         let mut search = Deepening::new(space, -NEVER, [0.0, 500.0, 1e6][rng.usize(..3)]);
-        let mut incumbent = none();
+        let mut incumbent = Found::none();
         search.suggestion = Some(
             costs
                 .graph
@@ -134,7 +127,7 @@ fn turns_end_in_a_proof_from_any_incumbent_and_in_the_least_memory() {
         let rng = &mut Rng::with_seed(seed);
         let costs = random(rng);
         let (all, best) = brute_force(&costs);
-        let mut incumbent = none();
+        let mut incumbent = Found::none();
         if rng.bool() {
             incumbent.states = costs
                 .graph
@@ -172,7 +165,7 @@ fn grid(side: u32) -> Costs {
 fn threads_change_nothing_and_memory_only_the_time() {
     let costs = grid(13);
     let run = |bytes, threads| {
-        let mut incumbent = none();
+        let mut incumbent = Found::none();
         (solve(&costs, bytes, threads, &mut incumbent), incumbent)
     };
     let (alone, cramped) = (run(1e9, 1), run(AndOr::least_bytes(costs.bulk()), 1));
@@ -182,10 +175,10 @@ fn threads_change_nothing_and_memory_only_the_time() {
 
 #[test]
 fn a_suggestion_brings_the_best_incumbent_sooner() {
-    let (costs, mut best, workers) = (Arc::new(grid(20)), none(), Workers::new(Some(1)));
+    let (costs, mut best, workers) = (Arc::new(grid(20)), Found::none(), Workers::new(Some(1)));
     solve(&costs, 1e9, 1, &mut best);
     let seconds = |suggestion: Option<Arc<[u32]>>| {
-        let (mut search, mut incumbent) = (AndOr::new(costs.clone(), 0, 1e9, 0.0), none());
+        let (mut search, mut incumbent) = (AndOr::new(costs.clone(), 0, 1e9, 0.0), Found::none());
         suggestion
             .into_iter()
             .for_each(|states| search.suggest(states));
@@ -202,7 +195,10 @@ fn a_suggestion_brings_the_best_incumbent_sooner() {
 #[test]
 fn a_stopped_control_ends_a_turn_and_no_memory_gives_no_claim() {
     let (costs, workers, control) = (grid(30), Workers::new(Some(1)), Control::default());
-    let (mut search, mut incumbent) = (AndOr::new(Arc::new(costs.clone()), 0, 100.0, 0.0), none());
+    let (mut search, mut incumbent) = (
+        AndOr::new(Arc::new(costs.clone()), 0, 100.0, 0.0),
+        Found::none(),
+    );
     let standing = search
         .advance(1.0, &mut incumbent, &workers, &control)
         .unwrap();
@@ -244,7 +240,11 @@ fn a_long_chain_needs_no_deep_recursion() {
         buckets,
         &mut Rng::with_seed(0),
     );
-    let (mut search, mut deep, mut whole) = (Deepening::new(space, -NEVER, 1e8), none(), none());
+    let (mut search, mut deep, mut whole) = (
+        Deepening::new(space, -NEVER, 1e8),
+        Found::none(),
+        Found::none(),
+    );
     search.advance(10.0, &mut deep);
     solve(&costs, 1e9, 1, &mut whole);
     assert!(search.proves(&deep));

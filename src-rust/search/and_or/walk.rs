@@ -8,7 +8,7 @@ use super::{
     cache::{ContextCache, Known},
     space::SearchSpace,
 };
-use crate::base::Var;
+use crate::base::{Var, log_sum};
 
 /// A state that costs this much more than a sum so far adds under 1e-16 of it, which rounds away.
 const NEGLIGIBLE: f64 = 38.0;
@@ -60,12 +60,7 @@ pub struct GraphWalk {
 
 /// The excess of the sum of two weights.
 fn either(a: f64, b: f64) -> f64 {
-    let (low, high) = (a.min(b), a.max(b));
-    if high == f64::INFINITY {
-        low
-    } else {
-        low - (low - high).exp().ln_1p()
-    }
+    -log_sum(-a, -b)
 }
 
 impl GraphWalk {

@@ -2,8 +2,11 @@
 
 use fastrand::Rng;
 
-use super::*;
-use crate::search::Handed;
+use super::{components::Joints, formula::Formula, *};
+use crate::{
+    model::{Factor, Model},
+    search::Handed,
+};
 
 /// Clauses, gates and tables with repeated, huge and tiny entries, on variables of one to four states.
 fn any_model(rng: &mut Rng) -> Model {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{buckets::Buckets, history::Loss, part::Part};
 use crate::{
     base::{Result, Threshold, Total, Var},
-    bounds::{Costs, Scope, add_up, eliminate, least},
+    bounds::{Costs, Scope, add_up, eliminate, level},
     runtime::Control,
 };
 
@@ -153,11 +153,7 @@ impl<'a> Eliminator<'a> {
         let views = SmallVec::<[_; 8]>::from_iter(views);
         let (scope, mut table) = eliminate(self.cards, &views, v);
         // Costs that grew along a chain would lose digits.
-        let floor = least(&table);
-        self.constant += floor;
-        if floor < f64::INFINITY {
-            table.iter_mut().for_each(|cost| *cost -= floor);
-        }
+        self.constant += level(&mut table);
         self.buckets.push(self.cards, v, &views);
         match scope[..] {
             [] => {}

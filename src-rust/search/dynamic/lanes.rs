@@ -2,8 +2,6 @@
 //!
 //! A round ends by counted work, and the lanes are merged in order. So timing changes no result.
 
-use std::sync::{Mutex, PoisonError};
-
 use super::Dynamic;
 use crate::{
     base::{Result, Threshold},
@@ -29,21 +27,18 @@ impl Dynamic {
     pub(super) fn round(&mut self, lanes: usize, tools: &Tools) -> Result<()> {
         let until = self.spent + LONGEST_ROUND.min(ROUND_SHARE * self.spent);
         let hands = self.frontier.deal(lanes);
-        let copy = |frontier| {
-            Mutex::new(Self {
-                frontier,
-                leaders: self.leaders.clone(),
-                root: self.root.clone(),
-                gains: self.gains.clone(),
-                experience: self.experience.clone(),
-                best: None,
-                trend: Default::default(),
-                ..*self
-            })
+        let copy = |frontier| Self {
+            frontier,
+            leaders: self.leaders.clone(),
+            root: self.root.clone(),
+            gains: self.gains.clone(),
+            experience: self.experience.clone(),
+            best: None,
+            trend: Default::default(),
+            ..*self
         };
-        let copies = Vec::from_iter(hands.into_iter().map(copy));
-        let outcomes = tools.workers.lanes(lanes, tools.control, |lane| {
-            let own = &mut *copies[lane].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut copies = Vec::from_iter(hands.into_iter().map(copy));
+        let outcomes = tools.workers.with_each(&mut copies, tools.control, |own| {
             let tools = Tools {
                 workers: &Workers::new(Some(1)),
                 lanes: 1,
@@ -58,8 +53,7 @@ impl Dynamic {
         });
         outcomes.into_iter().collect::<Result<()>>()?;
         let (gains, experience, forks) = (self.gains.clone(), self.experience.clone(), self.forks);
-        for copy in copies {
-            let mut copy = copy.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for mut copy in copies {
             add_news(&mut self.gains.0, &gains.0, &copy.gains.0);
             add_news(&mut self.experience.0, &experience.0, &copy.experience.0);
             (self.spent, self.forks) =

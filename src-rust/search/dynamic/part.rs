@@ -90,15 +90,7 @@ impl Part {
     }
 
     pub fn add_term(&mut self, scope: impl Iterator<Item = Var>, table: impl Iterator<Item = f64>) {
-        let scope = Scope::from_iter(scope);
-        match scope[..] {
-            [] => self.costs.constant += table.sum::<f64>(),
-            [v] => (self.costs.unary[v as usize].iter_mut().zip(table)).for_each(|(a, b)| *a += b),
-            _ => {
-                self.costs.graph.scopes.push(scope.iter().copied());
-                self.costs.tables.push(table);
-            }
-        }
+        self.costs.add(&Scope::from_iter(scope), table);
     }
 
     /// The problem that an ascent has reached: its messages are added to the tables, and its removed

@@ -1,18 +1,21 @@
 //! `anytime`: the exact answer if it fits in the time, and otherwise bounds and an estimate.
 //!
 //! The query is planned as usual, but in a hurry. A plan that may end in time is run, after a short
-//! estimate if that is in doubt. Whatever time is left goes to `estimate/`.
+//! estimate if that is in doubt. Whatever time is left goes to `estimate/`, by way of `turns`,
+//! `rewriting` and `costs`.
 
+mod costs;
 mod crude;
 mod hurry;
-mod inexact;
 mod pace;
+mod rewriting;
+mod turns;
 
 use std::sync::Arc;
 
 pub use hurry::Hurry;
-use inexact::estimate;
 use pace::Pace;
+use turns::estimate;
 
 use super::{Context, Method, Plan, Search};
 use crate::{

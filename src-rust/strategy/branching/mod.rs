@@ -15,7 +15,7 @@ use super::{
     Context, Plan, Request, Strategy, choose,
     patience::Patience,
     race::Companion,
-    search::{Allowance, hand_over},
+    search::{Allowance, hand_over, if_it_can_run},
 };
 use crate::{
     base::{Error, Result, Threshold},
@@ -159,8 +159,6 @@ fn without_counting(plan: &Plan, query: &CheckedQuery, cx: Context) -> Result<Op
         may_search: false,
         ..cx
     };
-    match choose(&Request::new(cx, &plan.key, Some(query), None)?) {
-        Err(Error::Budget { .. }) => Ok(None),
-        other => Ok(Some(other?).filter(|other| other.can_run_in(cx.options.time_limit))),
-    }
+    let request = Request::new(cx, &plan.key, Some(query), None)?;
+    if_it_can_run(choose(&request), cx.options.time_limit)
 }

@@ -6,8 +6,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
+    SLOW_SECONDS,
     choice::{Choice, Chooser},
-    frames, if_short,
+    frames, if_short, planning_bytes,
 };
 use crate::{
     base::{Error, Result, Threshold, Var, try_filled},
@@ -21,8 +22,6 @@ use crate::{
 
 /// A tree for a wide query with more parents than this takes so long that batches are tried first.
 const MANY_PARENTS: Threshold = Threshold::new(20_000.0, 1.0);
-/// Batches are looked at if the whole would take this long.
-pub(super) const SLOW_SECONDS: Threshold = Threshold::new(1.0, 1e-12);
 /// Search gains most on the widest trees, so batches must seem this many times faster.
 const MARGIN: Threshold = Threshold::new(100.0, 1e-3);
 /// Batches grow until each variable in them costs this many times the least so far.
@@ -44,11 +43,6 @@ pub struct Batches {
     seconds: f64,
     /// The budget of each lane.
     memory: u64,
-}
-
-/// No less than the memory that factoring and planning a query on the model takes.
-pub(super) fn planning_bytes(model: &Model, parents: usize) -> f64 {
-    4e6 + 1024.0 * model.factors().len() as f64 + 4096.0 * parents as f64
 }
 
 /// Whether the links of its sums may count against the budget. No partial sum has more values than

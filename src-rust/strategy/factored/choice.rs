@@ -289,22 +289,23 @@ impl<'a> Chooser<'a> {
     /// The form that a stored plan is for.
     pub fn recall(&self, stored: &Plan) -> Result<Option<Choice>> {
         let (structure, mut found) = (Factored::part_of(stored).structure, None);
+        let is_stored = |form: &Form| form.network.structure() == structure;
+        let plain = || Form::plain_in(self.key, self.room, self.cx);
         if stored.structure != self.cx.network.structure() {
             // Its structure is that of the plain form: `Network::suits` has let it in.
-            found = Form::plain_in(self.key, self.room, self.cx)?;
+            found = plain()?;
         } else if self.cx.options.order.is_some() {
-            found = Form::plain_in(self.key, self.room, self.cx)?
-                .filter(|form| form.network.structure() == structure);
+            found = plain()?.filter(is_stored);
         } else if structure != stored.structure {
             self.for_each(0, |_, (form, ..)| {
-                found = Some(form).filter(|form| form.network.structure() == structure);
-                Ok(found
-                    .as_ref()
-                    .map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(())))
+                found = Some(form).filter(is_stored);
+                Ok(match found {
+                    Some(_) => ControlFlow::Break(()),
+                    None => ControlFlow::Continue(()),
+                })
             })?;
             if found.is_none() {
-                found = Form::plain_in(self.key, self.room, self.cx)?
-                    .filter(|form| form.network.structure() == structure);
+                found = plain()?.filter(is_stored);
             }
         }
         Ok(found.map(|form| Choice {

@@ -5,11 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{
-    Factored,
-    batches::{SLOW_SECONDS, planning_bytes},
-    choice::Chooser,
-};
+use super::{Factored, SLOW_SECONDS, choice::Chooser, planning_bytes};
 use crate::{
     base::{Error, Result, Threshold},
     factoring::Draft,
@@ -17,7 +13,7 @@ use crate::{
     strategy::{
         Cost, Method, Plan, Request, RowByRow,
         race::{Companion, Milestone},
-        rows::in_row,
+        rows::{all_rows, in_row, sampled_rows, typical_row},
         search::Allowance,
     },
 };
@@ -56,8 +52,7 @@ pub(super) fn plan(whole: &Chooser, to_beat: f64) -> Result<Option<Arc<Plan>>> {
     let states = key.targets().map_or(0, size_of_val) as f64;
     let answer = count as f64 * (8.0 * (key.values(model) + 1.0) + states);
     let spare = cx.budget.bytes() as f64 - answer - own;
-    let sampled = SAMPLED.min(count);
-    let rows = (0..sampled).map(|at| at * count / sampled);
+    let rows = sampled_rows(count, SAMPLED);
     // The parents of all of a row's findings, and those that are left once negative ones fall apart.
     let (mut parents, mut tied) = (0, 0);
     for row in rows.clone() {
@@ -75,19 +70,18 @@ pub(super) fn plan(whole: &Chooser, to_beat: f64) -> Result<Option<Arc<Plan>>> {
         return Ok(None);
     }
     let costs = cx.in_lane((spare - planning) as u64, |mut cx| {
-        (cx.memo, cx.share) = (None, cx.share / sampled as f64);
+        (cx.memo, cx.share) = (None, cx.share / rows.clone().count() as f64);
         let plan = |row: &CheckedQuery| Factored::plan(cx, &row.key(), row, None, &mut None);
         let cost_of = |row| Ok(in_row(whole.query, row, plan)?.cost.clone());
         rows.map(cost_of).collect::<Result<Vec<_>>>()
     });
-    let sample = match costs {
+    let mut sample = match costs {
         Err(Error::Budget { .. }) => return Ok(None),
-        costs => Cost::of_all(&costs?),
+        costs => typical_row(&costs?),
     };
-    let seconds = sample.seconds / sampled as f64
-        + SECONDS_PER_PART * (model.factors().len() + parents) as f64;
+    sample.seconds += SECONDS_PER_PART * (model.factors().len() + parents) as f64;
     // A search may end long before its estimate. That is left to `rows`, on the factored model.
-    let all = seconds * count as f64;
+    let all = sample.seconds * count as f64;
     let is_searched = matches!(key.ask, Ask::Task(Task::Map(_))) && all > cx.options.time_limit;
     if is_searched || MARGIN.get() * all > to_beat {
         return Ok(None);
@@ -99,13 +93,9 @@ pub(super) fn plan(whole: &Chooser, to_beat: f64) -> Result<Option<Arc<Plan>>> {
     let room = spare + own - lanes as f64 * own;
     let scratch = Allowance::bytes(room, lanes as f64 * wanted);
     let cost = Cost {
-        operations: sample.operations / sampled as f64 * count as f64,
-        seconds: seconds * count.div_ceil(lanes) as f64,
         peak_bytes: (answer + lanes as f64 * own + scratch) as u64,
         scratch_bytes: scratch as u64,
-        runs: count,
-        lanes,
-        ..sample
+        ..all_rows(sample, count, lanes)
     };
     let method = Method::RowByRow(RowByRow);
     Ok(Some(Plan::new(key, cx.network, cost, method)))

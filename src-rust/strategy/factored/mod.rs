@@ -18,8 +18,9 @@ pub use regions::Regions;
 
 use super::{Context, Cost, Method, Network, Plan, Request, Strategy, choose, race::Companion};
 use crate::{
-    base::{Error, Result, Var},
+    base::{Error, Result, Threshold, Var},
     factoring::{Draft, Factoring, Shapes, WayBack, is_always_held},
+    model::Model,
     query::{Answer, Ask, CheckedQuery, Key, Task, check_distinct},
     runtime::{Budget, Control},
 };
@@ -30,6 +31,8 @@ const FACTOR_BYTES: usize = 160;
 const COPIES_IF_READ: u64 = 4;
 /// Roughly what choosing the factoring of a wide query takes.
 const SECONDS_PER_PARENT: f64 = 1e-4;
+/// Batches and rows are looked at if the whole would take this long.
+const SLOW_SECONDS: Threshold = Threshold::new(1.0, 1e-12);
 
 /// A query on dense tables that stands for one on wide families.
 #[derive(Debug)]
@@ -46,6 +49,11 @@ pub struct Factored {
     /// Missing from a loaded plan.
     pub form: Option<Arc<Form>>,
     pub part: Arc<Plan>,
+}
+
+/// No less than the memory that factoring and planning a query on the model takes.
+fn planning_bytes(model: &Model, parents: usize) -> f64 {
+    4e6 + 1024.0 * model.factors().len() as f64 + 4096.0 * parents as f64
 }
 
 /// For `map_err`: makes the refusal of a part of the budget that of the `whole`.
@@ -86,7 +94,7 @@ impl Form {
             true => (COPIES_IF_READ, 0.0),
             false => (1, key.values(model)),
         };
-        let beside = (batches::planning_bytes(model, draft.size()) + 16.0 * values) as u64;
+        let beside = (planning_bytes(model, draft.size()) + 16.0 * values) as u64;
         let given = cx.budget.bytes();
         let room = given.saturating_sub(beside) / copies;
         let (mut factoring, link_bytes) =

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Factored, batches::planning_bytes};
+use super::{Factored, if_short, planning_bytes};
 use crate::{
     base::{Error, Result, Var, try_filled},
     query::{Answer, Ask, CheckedQuery, Finding, Key, Task},
@@ -47,19 +47,16 @@ pub(super) fn plan(cx: Context, key: &Key, query: &CheckedQuery) -> Result<Arc<P
     let task = Task::Map((0..variables as Var).collect());
     let mut whole = query.clone();
     whole.task = &task;
-    let first = match Factored::plan(
+    let first = Factored::plan(
         Context { budget, ..cx },
         &whole.key(),
         &whole,
         None,
         &mut None,
-    ) {
-        Err(Error::Budget { needed, .. }) => {
-            let (given, needed) = (cx.budget.bytes(), needed.saturating_add(held as u64));
-            return Err(Error::Budget { given, needed });
-        }
-        first => first?.cost.clone(),
-    };
+    );
+    let first = &first
+        .map_err(if_short(cx, |run| run.saturating_add(held as u64)))?
+        .cost;
     let memory = (HEADROOM * first.peak_bytes as f64).min(budget.bytes() as f64) as u64;
     // The later a region opens, the fewer variables are left to choose.
     let runs = 1.0 + (k - 1.0).max(0.0) * variables as f64 / 2.0;

@@ -45,6 +45,14 @@ pub enum Search {
     Stored,
 }
 
+/// The other strategies' plan, unless it passes the budget or the time `limit`.
+pub fn if_it_can_run(outcome: Result<Arc<Plan>>, limit: f64) -> Result<Option<Arc<Plan>>> {
+    match outcome {
+        Err(Error::Budget { .. }) => Ok(None),
+        plan => Ok(Some(plan?).filter(|plan| plan.can_run_in(limit))),
+    }
+}
+
 impl Strategy for Search {
     fn companion<'a>(request: &'a Request, to_beat: f64) -> Option<Box<dyn Companion + 'a>> {
         Some(Box::new(Probe::new(request, to_beat)?))
@@ -104,10 +112,7 @@ impl Strategy for Search {
                 };
                 return Err(plan.given_up(&state, limit));
             }
-            other = match choose(&request) {
-                Err(Error::Budget { .. }) => None,
-                plan => Some(plan?).filter(|plan| plan.can_run_in(limit)),
-            };
+            other = if_it_can_run(choose(&request), limit)?;
             let seconds = other
                 .as_ref()
                 .map_or(f64::INFINITY, |other| other.cost.seconds);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Allowance, Grant, Pursuit, Search, brief, pursuit::FIRST_SECONDS};
+use super::{Allowance, Grant, Pursuit, Search, brief, if_it_can_run, pursuit::FIRST_SECONDS};
 use crate::{
     base::{Error, Result, Threshold},
     model::Factor,
@@ -214,9 +214,7 @@ impl Companion for Probe<'_> {
             }
             outcome if !self.fits() => return outcome,
             Ok(plan) if plan.any(&|method| matches!(method, Method::Search(_))) => return Ok(plan),
-            Ok(plan) => Some(plan).filter(|plan| plan.can_run_in(limit)),
-            Err(Error::Budget { .. }) => None,
-            failure => return failure,
+            outcome => if_it_can_run(outcome, limit)?,
         };
         let seconds = other
             .as_ref()

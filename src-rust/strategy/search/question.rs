@@ -3,7 +3,7 @@
 use crate::{
     base::{Result, Total, Var, try_filled},
     bounds::Costs,
-    model::{Factor, Model},
+    model::{Factor, Model, entry_at},
     program::Op,
     query::{Answer, Finding},
     schedule::Leaf,
@@ -89,12 +89,16 @@ impl<'a> Question<'a> {
     }
 
     fn log_weight(&self, states: &[u32]) -> f64 {
-        let place = |at: usize, &v: &Var| {
-            at * self.model().cards()[v as usize] as usize + states[v as usize] as usize
+        let place = |scope: &[Var]| {
+            entry_at(
+                self.model().cards(),
+                scope,
+                scope.iter().map(|&v| states[v as usize]),
+            )
         };
         let entries = self
             .factors()
-            .filter_map(|factor| Some(factor.table()?[factor.scope.iter().fold(0, place)]));
+            .filter_map(|factor| Some(factor.table()?[place(&factor.scope)]));
         let likelihoods = self
             .findings
             .iter()
