@@ -9,6 +9,8 @@ pub mod stored;
 mod brute_force;
 #[path = "../tests/core/counting.rs"]
 mod counting;
+#[path = "../tests/core/edits.rs"]
+mod edits;
 #[allow(dead_code)]
 #[path = "../tests/core/families.rs"]
 mod families;

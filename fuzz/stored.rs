@@ -17,7 +17,8 @@ use rcinfer::{
 };
 
 use crate::{
-    mutants::{Trial, changed_checkpoint, changed_plan, mutate, sealed},
+    edits::{changed_checkpoint, changed_plan, mutate, sealed},
+    mutants::Trial,
     networks,
 };
 

@@ -16,11 +16,7 @@ pub fn folder() -> PathBuf {
 pub fn linkage_11_keeps_within_two_mebibytes() {
     let corpus = folder();
     let model = Arc::new(rcinfer::load(&corpus.join("uai/linkage_11.uai.gz"), None).unwrap());
-    let query = Query {
-        task: &Task::Evidence,
-        evidence: &[],
-        rows: None,
-    };
+    let query = Query::new(&Task::Evidence, &[]);
     let [ample, tight] =
         [AMPLE, 2 << 20].map(|memory| measured(&engine(&model, memory, 2), &query).1.unwrap());
     assert_close(&tight.log_evidence, &ample.log_evidence, "linkage_11");
@@ -41,11 +37,7 @@ pub fn corpus_models_keep_to_their_planned_peaks() {
     for path in networks.chain(hard.map(|name| corpus.join(format!("uai/{name}.uai.gz")))) {
         let model = Arc::new(rcinfer::load(&path, None).unwrap());
         let task = Task::Marginals((0..model.cards().len() as Var).collect());
-        let query = Query {
-            task: &task,
-            evidence: &[],
-            rows: None,
-        };
+        let query = Query::new(&task, &[]);
         let (ample, expected) = measured(&engine(&model, AMPLE, 2), &query);
         let (_, answer) = measured(
             &engine(&model, (ample.cost.peak_bytes / 4).max(1 << 20), 2),

@@ -14,7 +14,9 @@ use rcinfer::Plan;
 
 use crate::{
     drawn::seeds,
-    mutants::{Fate, Trial, changed_checkpoint, changed_plan, mutate, sealed},
+    edits::{changed_checkpoint, changed_plan, mutate, sealed},
+    mutants::{Fate, Trial},
+    support::STRATEGIES,
 };
 
 /// Hundreds of times the time limit of a mutant's run.
@@ -112,17 +114,7 @@ pub fn a_plan_is_refused_or_gives_the_right_answer() {
             (Fate::Refused, 0.05),
             (Fate::Unreadable, 0.05),
         ],
-        &[
-            "direct",
-            "reduced",
-            "top_k",
-            "groups",
-            "rows",
-            "branching",
-            "search",
-            "loop",
-            "parallel loop",
-        ],
+        &[&STRATEGIES[..], &["loop", "parallel loop"]].concat(),
     );
 }
 

@@ -14,28 +14,23 @@ use std::{
 
 use fastrand::Rng;
 use rcinfer::{
-    Answer, Control, Engine, Error, Finding, MISSING, Model, Options, Query, Rows, Task,
-    testing::draw_thresholds,
+    Answer, Control, Engine, Error, MISSING, Model, Options, Query, Task, testing::draw_thresholds,
 };
 
 use crate::{
     brute_force::{Truth, assert_close},
     networks,
-    support::{AMPLE, engine, least_budget, measured, tasks},
+    support::{
+        AMPLE, STRATEGIES, borrowed, engine, in_row, least_budget, measured, takes_rows, tasks,
+        unweighted,
+    },
 };
 
-/// Every strategy, and every kind of instruction.
-const PATHS: [&str; 28] = [
+/// Besides [`STRATEGIES`]: those for wide families, and every kind of instruction.
+const PATHS: [&str; 21] = [
     "factored",
     "batches",
     "regions",
-    "direct",
-    "reduced",
-    "top_k",
-    "groups",
-    "rows",
-    "branching",
-    "search",
     "threads",
     "scalar step",
     "vector step",
@@ -99,48 +94,29 @@ pub fn every_path_matches_brute_force() {
         let (truth, mut tasks) = (Truth::new(&model, &evidence), tasks(&model, &mut rng));
         tasks.push(Task::Sample { count: 300, seed });
         for task in &tasks {
-            let (evidence, rows) = (&evidence[..], None);
-            let (answer, label) = ask(
-                &Query {
-                    task,
-                    evidence,
-                    rows,
-                },
-                &mut rng,
-            );
+            let (answer, label) = ask(&Query::new(task, &evidence), &mut rng);
             truth.expected(task).check(answer, &label);
         }
 
         let count = rng.usize(1..12);
         let mut cells = networks::columns(&model, count, &mut rng);
         cells.retain(|column| evidence.iter().all(|seen| seen.0 != column.0));
-        let columns = Vec::from_iter(cells.iter().map(|(v, cells)| (*v, &cells[..])));
-        let truths = Vec::from_iter((0..count).map(|row| {
-            let seen = columns.iter().filter(|column| column.1[row] != MISSING);
-            let seen = seen.map(|column| (column.0, Finding::State(column.1[row])));
-            Truth::new(&model, &Vec::from_iter(seen.chain(evidence.clone())))
-        }));
-        for task in &tasks {
-            if let Task::Evidence | Task::Marginals(_) | Task::Families | Task::Map(_) = task {
-                let (evidence, columns) = (&evidence[..], &columns[..]);
-                let rows = Some(Rows {
-                    count,
-                    columns,
-                    weights: None,
-                });
-                let (answer, label) = ask(
-                    &Query {
-                        task,
-                        evidence,
-                        rows,
-                    },
-                    &mut rng,
-                );
-                check_rows(task, answer, &truths, &format!("rows, {label}"));
-            }
+        let columns = borrowed(&cells);
+        let truth = |row| Truth::new(&model, &in_row(&cells, row, &evidence));
+        let (truths, rows) = (
+            Vec::from_iter((0..count).map(truth)),
+            Some(unweighted(count, &columns)),
+        );
+        for task in tasks.iter().filter(|task| takes_rows(task)) {
+            let query = Query {
+                rows,
+                ..Query::new(task, &evidence)
+            };
+            let (answer, label) = ask(&query, &mut rng);
+            check_rows(task, answer, &truths, &format!("rows, {label}"));
         }
     }
-    assert_eq!(reached, PATHS.into());
+    assert_eq!(reached, PATHS.into_iter().chain(STRATEGIES).collect());
 }
 
 fn check_rows(task: &Task, answer: rcinfer::Result<Answer>, truths: &[Truth], label: &str) {
@@ -191,12 +167,7 @@ pub fn an_interrupted_run_resumes() {
         let truth = Truth::new(&model, &evidence);
         for task in &tasks(&model, &mut rng) {
             draw_thresholds(rng.u64(1..));
-            let (evidence, rows) = (&evidence[..], None);
-            let query = Query {
-                task,
-                evidence,
-                rows,
-            };
+            let query = Query::new(task, &evidence);
             let mut options = any_options(&model, &query, folder.path(), &mut rng);
             options.checkpoint = Some(path.clone());
             let fresh = |options: &Options| Engine::new(model.clone(), options.clone()).unwrap();

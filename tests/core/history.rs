@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rcinfer::{
-    Control, Engine, Finding, Options, Query, Rows, Task, Var, testing::draw_thresholds,
-};
+use rcinfer::{Control, Engine, Finding, Options, Query, Task, Var, testing::draw_thresholds};
 
 use crate::{
     counting::peak_of,
     drawn::seeds,
     networks,
-    support::{AMPLE, engine, tasks},
+    support::{AMPLE, engine, tasks, unweighted},
 };
 
 /// To the last bit, with the same samples, the same ties and the same errors.
@@ -39,11 +37,7 @@ pub fn earlier_queries_change_no_outcome() {
             let count = rng.usize(2..5);
             let cell = |_| rng.u32(..=model.cards()[1]).wrapping_sub(1);
             let columns = &[(1, &Vec::from_iter((0..count).map(cell))[..])];
-            let rows = (turn % 4 == 0).then_some(Rows {
-                count,
-                columns,
-                weights: None,
-            });
+            let rows = (turn % 4 == 0).then_some(unweighted(count, columns));
             let query = Query {
                 task,
                 evidence,
@@ -64,16 +58,9 @@ pub fn remembered_plans_keep_to_a_share_of_the_budget() {
     );
     let (peak, ()) = peak_of(false, || {
         for observed in 0..100 {
-            let (evidence, rows) = (&[(observed, Finding::State(0))], None);
+            let evidence = [(observed, Finding::State(0))];
             engine
-                .run(
-                    &Query {
-                        task,
-                        evidence,
-                        rows,
-                    },
-                    &Control::default(),
-                )
+                .run(&Query::new(task, &evidence), &Control::default())
                 .unwrap();
         }
     });
@@ -84,18 +71,9 @@ pub fn remembered_plans_keep_to_a_share_of_the_budget() {
 pub fn planning_for_less_memory_takes_little_more() {
     let model = Arc::new(networks::grid(7, 1500, &mut Rng::with_seed(0)));
     let task = &Task::Marginals(Vec::from_iter(0..model.cards().len() as Var));
-    let (evidence, rows) = (&[], None);
+    let query = Query::new(task, &[]);
     let peak_under = |memory: u64| {
-        let plan = || {
-            engine(&model, memory, 1).plan(
-                &Query {
-                    task,
-                    evidence,
-                    rows,
-                },
-                &Control::default(),
-            )
-        };
+        let plan = || engine(&model, memory, 1).plan(&query, &Control::default());
         peak_of(false, plan).0
     };
     let ample = peak_under(AMPLE);

@@ -9,6 +9,7 @@ mod counted;
 mod counting;
 mod damaged;
 mod drawn;
+mod edits;
 mod estimated;
 mod families;
 mod history;

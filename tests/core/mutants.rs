@@ -1,4 +1,4 @@
-//! Stored files that are wrong under a right checksum: how to make them, and what they may do.
+//! What stored files may do that are wrong under a right checksum.
 //!
 //! The fuzz targets use this file too.
 
@@ -14,16 +14,15 @@ use std::{
 
 use fastrand::Rng;
 use rcinfer::{
-    Answer, Control, Engine, Error, Finding, MISSING, Model, Options, Plan, Query, Result, Rows,
-    Task, Var, testing::draw_thresholds,
+    Answer, Control, Engine, Error, Finding, Model, Options, Plan, Query, Result, Task, Var,
+    testing::draw_thresholds,
 };
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     brute_force::Truth,
     counting::peak_of,
     networks,
-    support::{engine, least_budget, tasks},
+    support::{borrowed, engine, in_row, least_budget, tasks, unweighted},
 };
 
 /// Enough for every strategy on these models.
@@ -56,6 +55,17 @@ pub struct Trial {
 }
 
 impl Trial {
+    fn plain(seed: u64, model: Arc<Model>, task: Task) -> Self {
+        Self {
+            seed,
+            model,
+            task,
+            evidence: Vec::new(),
+            cells: Vec::new(),
+            options: Options::default(),
+        }
+    }
+
     pub fn new(seed: u64, folder: &Path) -> Self {
         draw_thresholds(seed);
         let rng = &mut Rng::with_seed(seed);
@@ -67,15 +77,8 @@ impl Trial {
             (task, cells) = (Task::Evidence, networks::columns(&model, 3, rng));
             cells.retain(|column| evidence.iter().all(|seen| seen.0 != column.0));
         }
-        let (threads, options) = (rng.usize(1..=3), Options::default());
-        let mut trial = Self {
-            seed,
-            model,
-            task,
-            evidence,
-            cells,
-            options,
-        };
+        let (threads, mut trial) = (rng.usize(1..=3), Self::plain(seed, model, task));
+        (trial.evidence, trial.cells) = (evidence, cells);
         let [least, most] = trial.ask(|query| {
             let roomy = engine(&trial.model, ROOMY, threads).plan(query, &Control::default());
             let least = least_budget(&trial.model, query, threads);
@@ -94,23 +97,15 @@ impl Trial {
         draw_thresholds(seed);
         let model = Arc::new(networks::grid(6, 12, &mut Rng::with_seed(seed)));
         let all = Vec::from_iter(0..model.cards().len() as Var);
-        let options = Options {
+        let mut trial = Self::plain(seed, model, Task::Marginals(all.clone()));
+        trial.options = Options {
             memory: Some(ROOMY),
             threads: Some(1),
-            order: Some(all.clone()),
+            order: Some(all),
             plan_time: Some(0.0),
             spill: Some((folder.into(), 1 << 20)),
             checkpoint: Some(folder.join("unused")),
             ..Options::default()
-        };
-        let (task, evidence, cells) = (Task::Marginals(all), Vec::new(), Vec::new());
-        let mut trial = Self {
-            seed,
-            model,
-            task,
-            evidence,
-            cells,
-            options,
         };
         let cost = &trial.plan().cost;
         let tables = cost.peak_bytes - cost.scratch_bytes;
@@ -119,17 +114,13 @@ impl Trial {
     }
 
     fn ask<T>(&self, work: impl FnOnce(&Query) -> T) -> T {
-        let columns = &Vec::from_iter(self.cells.iter().map(|(v, cells)| (*v, &cells[..])));
-        let rows = columns.first().map(|first| Rows {
-            count: first.1.len(),
-            columns,
-            weights: None,
-        });
-        let (task, evidence) = (&self.task, &self.evidence[..]);
+        let columns = &borrowed(&self.cells);
+        let rows = columns
+            .first()
+            .map(|first| unweighted(first.1.len(), columns));
         work(&Query {
-            task,
-            evidence,
             rows,
+            ..Query::new(&self.task, &self.evidence)
         })
     }
 
@@ -216,9 +207,7 @@ impl Trial {
         let weights = answer.unwrap().log_evidence;
         assert_eq!(weights.len(), first.len());
         for (row, weight) in weights.into_iter().enumerate() {
-            let seen = self.cells.iter().filter(|column| column.1[row] != MISSING);
-            let seen = seen.map(|column| (column.0, Finding::State(column.1[row])));
-            let evidence = Vec::from_iter(seen.chain(self.evidence.clone()));
+            let evidence = in_row(&self.cells, row, &self.evidence);
             let log_evidence = vec![weight];
             check(
                 &evidence,
@@ -245,96 +234,5 @@ impl Trial {
         assert!(fs::read(path).unwrap() == file || may_have_saved);
         fs::remove_file(path).unwrap();
         Fate::Refused
-    }
-}
-
-/// Puts the right checksum in a file's last eight bytes.
-pub fn sealed(mut file: Vec<u8>) -> Vec<u8> {
-    if let Some((body, sum)) = file.split_last_chunk_mut() {
-        *sum = xxh3_64(body).to_le_bytes();
-    }
-    file
-}
-
-/// A plan file after a `change` to its contents. The checksum stays as it was.
-pub fn changed_plan(file: &[u8], change: impl FnOnce(&mut Vec<u8>)) -> Option<Vec<u8>> {
-    let (head, rest) = file.split_at_checked("rcinfer plan\n".len() + 4)?;
-    let (body, sum) = rest.split_last_chunk::<8>()?;
-    let mut body = body.to_vec();
-    change(&mut body);
-    Some([head, &body, sum].concat())
-}
-
-/// A checkpoint file after a `change` to its run, its cursor or its memory, with the lengths mended.
-/// The checksum stays as it was.
-pub fn changed_checkpoint(
-    file: &[u8],
-    rng: &mut Rng,
-    change: impl FnOnce(&mut Vec<u8>, &mut Rng),
-) -> Option<Vec<u8>> {
-    let (head, rest) = file.split_at_checked("rcinfer checkpoint\n".len() + 4)?;
-    let (rest, sum) = rest.get(8..)?.split_last_chunk::<8>()?;
-    let ((query, mut run, mut cursor, mut spilled), memory) =
-        postcard::take_from_bytes::<(u128, Vec<u8>, Vec<u8>, u64)>(rest).ok()?;
-    let mut memory = memory.to_vec();
-    match rng.u8(..20) {
-        0 => spilled = rng.u64(..) >> rng.u8(..64),
-        1 | 2 => change(&mut memory, rng),
-        3..=6 => change(&mut cursor, rng),
-        _ => change(&mut run, rng),
-    }
-    let header = postcard::to_stdvec(&(query, run, cursor, spilled)).unwrap();
-    let len = (header.len() as u64).to_le_bytes();
-    Some([head, &len, &header, &memory, sum].concat())
-}
-
-/// Changes some of the integers in postcard's encoding, where each ends with a byte under 128.
-///
-/// In a tree, a copy repeats a leaf and a swap gives another tree. Among the loops, they and small
-/// steps give other variables, owners and depths.
-pub fn mutate(bytes: &mut Vec<u8>, rng: &mut Rng) {
-    let encoded = |number: u64| postcard::to_stdvec(&number).unwrap();
-    let decoded = |bytes: &[u8]| postcard::from_bytes::<u64>(bytes).unwrap_or(0);
-    let mut numbers = Vec::from_iter(bytes.split_inclusive(|&byte| byte < 128).map(Vec::from));
-    for _ in 0..[1, 1, 1, 2, 4][rng.usize(..5)] {
-        if numbers.is_empty() {
-            break;
-        }
-        let at = rng.usize(..numbers.len());
-        let reach = [2, 8, 30][rng.usize(..3)];
-        let near = rng.usize(at.saturating_sub(reach)..numbers.len().min(at + reach + 1));
-        let (old, between) = (decoded(&numbers[at]), at.min(near)..=at.max(near));
-        let new = encoded(match rng.u8(..8) {
-            0..=2 => old.wrapping_add(1),
-            3 | 4 => old.saturating_sub(1),
-            5 => rng.u64(..16),
-            6 => old.wrapping_mul(2),
-            _ => u64::MAX >> [0, 1, 4, 24, 32, 33, 44, 54][rng.usize(..8)],
-        });
-        match rng.u8(..16) {
-            0..=5 => numbers[at] = new,
-            6..=9 => numbers.swap(at, near),
-            10 | 11 => numbers[at] = numbers[near].clone(),
-            // Sizes that must agree change together.
-            12 => (numbers[between].iter_mut())
-                .filter(|number| decoded(number) == old)
-                .for_each(|number| number.clone_from(&new)),
-            13 => numbers[between].rotate_left(1),
-            // A list gains or loses an element, if `at` is its length.
-            14 => {
-                numbers[at] = encoded(old.wrapping_add(1));
-                numbers.insert(*between.end(), numbers[*between.end()].clone());
-            }
-            _ => {
-                numbers[at] = encoded(old.saturating_sub(1));
-                numbers.remove(*between.end());
-            }
-        }
-    }
-    *bytes = numbers.concat();
-    if rng.u8(..20) == 0 && bytes.len() >= 8 {
-        let odd = [0.0, -1.0, 1e-320, 1e300, f64::INFINITY, f64::NAN][rng.usize(..6)];
-        let at = rng.usize(..=bytes.len() - 8);
-        bytes[at..at + 8].copy_from_slice(&odd.to_le_bytes());
     }
 }

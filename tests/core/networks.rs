@@ -1,4 +1,4 @@
-//! Seeded random Markov networks and evidence.
+//! Seeded random networks and evidence.
 
 use fastrand::Rng;
 use rcinfer::{Factor, Finding, MISSING, Model, Var, Variable};

@@ -3,11 +3,23 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rcinfer::{Answer, Control, Engine, Error, Model, Options, Plan, Query, Task, Var};
+use rcinfer::{
+    Answer, Control, Engine, Error, Finding, MISSING, Model, Options, Plan, Query, Rows, Task, Var,
+};
 
 use crate::counting;
 
 pub const AMPLE: u64 = 1 << 32;
+/// The strategies for dense tables.
+pub const STRATEGIES: [&str; 7] = [
+    "direct",
+    "reduced",
+    "top_k",
+    "groups",
+    "rows",
+    "branching",
+    "search",
+];
 
 pub fn engine(model: &Arc<Model>, memory: u64, threads: usize) -> Engine {
     let options = Options {
@@ -73,4 +85,35 @@ pub fn tasks(model: &Model, rng: &mut Rng) -> Vec<Task> {
         Task::Sample { count: 3, seed: 1 },
     ];
     partial.into_iter().chain(whole).chain(others).collect()
+}
+
+pub fn takes_rows(task: &Task) -> bool {
+    matches!(
+        task,
+        Task::Evidence | Task::Marginals(_) | Task::Families | Task::Map(_)
+    )
+}
+
+pub fn borrowed(cells: &[(Var, Vec<u32>)]) -> Vec<(Var, &[u32])> {
+    cells.iter().map(|(v, cells)| (*v, &cells[..])).collect()
+}
+
+pub fn unweighted<'a>(count: usize, columns: &'a [(Var, &'a [u32])]) -> Rows<'a> {
+    let weights = None;
+    Rows {
+        count,
+        columns,
+        weights,
+    }
+}
+
+/// The findings of one row, and then the `evidence` that holds in all.
+pub fn in_row(
+    cells: &[(Var, Vec<u32>)],
+    row: usize,
+    evidence: &[(Var, Finding)],
+) -> Vec<(Var, Finding)> {
+    let seen = cells.iter().filter(|column| column.1[row] != MISSING);
+    let seen = seen.map(|column| (column.0, Finding::State(column.1[row])));
+    seen.chain(evidence.iter().cloned()).collect()
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rcinfer::{Answer, Control, Engine, Error, Finding, MISSING, Options, Query, Rows, Task, Var};
+use rcinfer::{Answer, Control, Engine, Error, Options, Query, Task, Var};
 
 use crate::{
     brute_force::{Truth, assert_close},
     networks::{self, Shape},
-    support::{AMPLE, engine, least_budget, measured, tasks},
+    support::{
+        AMPLE, borrowed, engine, in_row, least_budget, measured, takes_rows, tasks, unweighted,
+    },
 };
 
 /// `budgets` places each budget between the least, at 0, and what an ample plan takes, at 1.
@@ -18,11 +20,7 @@ fn check_every_task(seed: u64, shape: Shape, budgets: &[f64]) {
     let evidence = networks::evidence(&model, &mut rng);
     let truth = Truth::new(&model, &evidence);
     for task in tasks(&model, &mut rng) {
-        let query = Query {
-            task: &task,
-            evidence: &evidence,
-            rows: None,
-        };
+        let query = Query::new(&task, &evidence);
         let (expected, threads) = (truth.expected(&task), rng.usize(1..=2));
         let (ample, answer) = measured(&engine(&model, AMPLE, threads), &query);
         expected.check(answer, &format!("seed {seed}, {task:?}"));
@@ -86,44 +84,18 @@ pub fn rows_agree_with_one_case_at_a_time() {
         let model = Arc::new(networks::random(shape, &mut rng));
         let count = [1, 7, 600][seed as usize % 3];
         let cells = networks::columns(&model, count, &mut rng);
-        let columns: Vec<_> = cells
-            .iter()
-            .map(|(variable, cells)| (*variable, &cells[..]))
-            .collect();
-        let single = engine(&model, AMPLE, 1);
-        for task in tasks(&model, &mut rng) {
-            if !matches!(
-                task,
-                Task::Evidence | Task::Marginals(_) | Task::Families | Task::Map(_)
-            ) {
-                continue;
-            }
-            let cases: Vec<_> = (0..count)
-                .map(|row| {
-                    let seen = columns.iter().filter(|column| column.1[row] != MISSING);
-                    let evidence: Vec<_> = seen
-                        .map(|column| (column.0, Finding::State(column.1[row])))
-                        .collect();
-                    single
-                        .run(
-                            &Query {
-                                task: &task,
-                                evidence: &evidence,
-                                rows: None,
-                            },
-                            &Control::default(),
-                        )
-                        .ok()
-                })
-                .collect();
+        let (columns, single) = (borrowed(&cells), engine(&model, AMPLE, 1));
+        for task in tasks(&model, &mut rng).into_iter().filter(takes_rows) {
+            let case = |row| {
+                let evidence = in_row(&cells, row, &[]);
+                single
+                    .run(&Query::new(&task, &evidence), &Control::default())
+                    .ok()
+            };
+            let cases = Vec::from_iter((0..count).map(case));
             let query = Query {
-                task: &task,
-                evidence: &[],
-                rows: Some(Rows {
-                    count,
-                    columns: &columns,
-                    weights: None,
-                }),
+                rows: Some(unweighted(count, &columns)),
+                ..Query::new(&task, &[])
             };
             for memory in [AMPLE, least_budget(&model, &query, 2)] {
                 let (_, answer) = measured(&engine(&model, memory, 2), &query);
@@ -138,12 +110,7 @@ pub fn rows_agree_with_one_case_at_a_time() {
     }
 }
 
-pub fn check_rows(
-    task: &Task,
-    answer: rcinfer::Result<Answer>,
-    cases: &[Option<Answer>],
-    label: &str,
-) {
+fn check_rows(task: &Task, answer: rcinfer::Result<Answer>, cases: &[Option<Answer>], label: &str) {
     if *task == Task::Families {
         match (answer, cases.iter().position(Option::is_none)) {
             (Err(Error::Impossible { row }), first @ Some(_)) => assert_eq!(row, first, "{label}"),
@@ -194,11 +161,7 @@ pub fn a_long_model_is_checkpointed_in_memory_or_on_disk() {
         Engine::new(model.clone(), options).unwrap()
     };
     for task in [Task::Marginals(all.clone()), Task::Map(all.clone())] {
-        let query = Query {
-            task: &task,
-            evidence: &[],
-            rows: None,
-        };
+        let query = Query::new(&task, &[]);
         let (ample, expected) = measured(&along(AMPLE, None), &query);
         // Room for 48 of the 1,300 messages.
         let (expected, memory) = (expected.unwrap(), 3 << 20);
@@ -229,11 +192,7 @@ pub fn branching_keeps_to_its_planned_peak() {
         },
     ];
     for task in tasks {
-        let query = Query {
-            task: &task,
-            evidence: &[],
-            rows: None,
-        };
+        let query = Query::new(&task, &[]);
         for (memory, threads) in [(AMPLE, 2), (24 << 20, 1)] {
             let (plan, answer) = measured(&engine(&model, memory, threads), &query);
             match task {
