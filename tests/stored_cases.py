@@ -1,4 +1,4 @@
-"""The queries behind the files in `stored/version-N/`, one for each kind of plan and checkpoint.
+"""The queries behind the files in `stored/version-N/`, one for each kind of stored file.
 
 `python tests/stored_cases.py VERSION`, run on a release, writes the files that its folder lacks.
 A checkpoint holds a digest of its model and evidence, so a case never changes once it is stored.
@@ -248,6 +248,26 @@ CHECKPOINTS = {
 PICKLED = Case(clinic, "marginals", (), findings(5), {"memory": "3MB", "time_limit": 500.0})
 
 
+def tracked():
+    """A hidden chain with two lags, whose findings speak ever more against one static state."""
+    rng, bits = random.Random(3), dict.fromkeys(["S", "X", "Y"], (0, 1))
+    seen = [[[0.5, 0.5], [0.25, 0.75]], [[1, 1e-100], [1, 2e-100]]]
+    initial = {"S": ([], [0.5, 0.5]), "X": ([], [0.5, 0.5]), "Y": (["S", "X"], seen)}
+    later = {"X": ([rc.Lag("X", 1), rc.Lag("X", 2), rc.Lag("Y", 1)], binary_cpt(rng, 2, 2, 2))}
+    return rc.DynamicModel(bits, initial, later, static=["S"])
+
+
+# The steps that each has taken. After six, the message lies beyond the range of float64.
+FILTERS = {"plain": 2, "wide": 6}
+
+
+def filter_after(steps):
+    follower = tracked().filter(threads=1, memory="3MB")
+    for _ in range(steps):
+        follower.update({"Y": 1})
+    return follower
+
+
 def figures(plan):
     more = {"scratch_bytes": plan.scratch_bytes, "conditioned": list(plan.conditioned)}
     return plan.to_dict() | more
@@ -289,6 +309,11 @@ def write_pickle(case, path):
     return figures(plan)
 
 
+def write_filter(steps, path):
+    path.write_bytes(pickle.dumps(filter_after(steps), protocol=4))
+    return {}
+
+
 def write_missing(folder):
     folder.mkdir(exist_ok=True)
     index = folder / "figures.json"
@@ -297,6 +322,7 @@ def write_missing(folder):
         ("plan", PLANS, write_plan),
         ("checkpoint", CHECKPOINTS, write_checkpoint),
         ("pickle", {"engine": PICKLED}, write_pickle),
+        ("filter", FILTERS, write_filter),
     ]:
         for name, case in cases.items():
             target = folder / f"{name}.{kind}.gz"

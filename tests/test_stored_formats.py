@@ -1,4 +1,4 @@
-"""Plans and checkpoints that released versions wrote must keep opening.
+"""Plans, checkpoints and pickles that released versions wrote must keep opening.
 
 The files in `stored/` are never rewritten. A new format version adds its own, which
 `stored_cases.py` writes.
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rcinfer as rc
-from stored_cases import CHECKPOINTS, PICKLED, PLANS, STORED, figures
+from stored_cases import CHECKPOINTS, FILTERS, PICKLED, PLANS, STORED, figures, filter_after
 
 EVIDENCE = {0: 1}
 
@@ -104,7 +104,8 @@ def assert_right(case, answer):
 
 
 def test_the_first_version_has_a_file_for_every_case():
-    for kind, cases in [("plan", PLANS), ("checkpoint", CHECKPOINTS), ("pickle", ["engine"])]:
+    kinds = {"plan": PLANS, "checkpoint": CHECKPOINTS, "pickle": ["engine"], "filter": FILTERS}
+    for kind, cases in kinds.items():
         assert {*map(name_of, STORED.glob(f"version-1/*.{kind}.gz"))} == {*cases}
 
 
@@ -145,3 +146,13 @@ def test_a_pickled_engine_keeps_its_model_options_and_plan(path):
     assert engine.model.variables == PICKLED.model().variables
     assert PICKLED.plan(engine).width == stored_figures(path)["width"]
     assert_right(PICKLED, PICKLED.answer(engine))
+
+
+@stored("filter")
+def test_a_pickled_filter_goes_on_from_its_step(path):
+    follower, steps = pickle.loads(gzip.decompress(path.read_bytes())), FILTERS[name_of(path)]
+    fresh = filter_after(steps)
+    assert follower.steps == steps
+    # The second finding leaves only the state that had become too unlikely to see.
+    for evidence in [{"Y": 0}, {"S": 1}]:
+        assert_same(follower.update(evidence), fresh.update(evidence))
