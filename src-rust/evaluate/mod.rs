@@ -22,7 +22,7 @@ use std::{fs::File, sync::atomic::AtomicU64};
 
 pub use arithmetic::{Arithmetic, Entries};
 pub use flags::Environment;
-pub use kernel::{MinPlus, SumProduct, View, contract_slices, vectorised};
+pub use kernel::{FARTHEST_PACE, MinPlus, SumProduct, View, contract_slices, pace, vectorised};
 use machine::Machine;
 use number::Wide;
 pub use prepared::{Along, Prepared};

@@ -1,4 +1,5 @@
-//! Predicted seconds of each kind of instruction, on one core of a current server.
+//! Predicted seconds of each kind of instruction, on one core of an assumed machine: a server at
+//! 2.5 GHz. `evaluate::pace` compares the real one with it.
 
 /// A typical multiply-add, for searches that have no program yet.
 pub const SECONDS_PER_OPERATION: f64 = 3e-10;

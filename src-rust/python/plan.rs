@@ -72,7 +72,7 @@ impl PyPlan {
 
     #[getter]
     fn seconds(&self) -> f64 {
-        self.0.cost.seconds
+        self.0.seconds()
     }
 
     #[getter]

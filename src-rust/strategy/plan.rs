@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{Context, Method, Network};
 use crate::{
     base::{Error, Result, Var},
+    evaluate::{FARTHEST_PACE, pace},
     query::{Answer, CheckedQuery, Key},
 };
 
@@ -20,7 +21,7 @@ pub struct Cost {
     /// The part of `peak_bytes` that is not tables or results.
     pub scratch_bytes: u64,
     pub disk_bytes: u64,
-    /// Predicted.
+    /// Predicted for an assumed machine. [`Plan::seconds`] follows this one.
     pub seconds: f64,
     /// The model variables that loops or branches fix, outermost first.
     pub conditioned: Vec<Var>,
@@ -65,6 +66,11 @@ impl Plan {
             structure: network.structure(),
             method,
         })
+    }
+
+    /// The predicted time on this machine.
+    pub fn seconds(&self) -> f64 {
+        self.cost.seconds * pace()
     }
 
     /// The strategy, with those of its parts in brackets: `groups(direct, reduced(direct))`.
@@ -137,7 +143,8 @@ impl Plan {
 
     /// Whether it has all that it needs to run, and is predicted to end within `limit` seconds.
     pub(crate) fn can_run_in(&self, limit: f64) -> bool {
-        !self.is_too_slow(self.cost.seconds, limit)
+        // Most plans are so far from the limit that the pace need not be measured.
+        (FARTHEST_PACE * self.cost.seconds <= limit || !self.is_too_slow(self.seconds(), limit))
             && !self.any(&|method| !method.strategy().is_ready())
     }
 
@@ -149,9 +156,9 @@ impl Plan {
 
     /// Refuses a plan that is too slow. Otherwise waits for its share of the budget, and runs it.
     pub(crate) fn answer(self: &Arc<Self>, query: &CheckedQuery, cx: Context) -> Result<Answer> {
-        let (seconds, limit) = (self.cost.seconds, cx.options.time_limit);
+        let limit = cx.options.time_limit;
         if !self.can_run_in(limit) {
-            return Err(self.too_slow(seconds, limit.min(seconds)));
+            return Err(self.too_slow(self.seconds(), limit.min(self.seconds())));
         }
         let _lease = cx.budget.lease(self.cost.peak_bytes, cx.control)?;
         self.run(query, cx).map_err(|error| match error {

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::{Method, Plan};
-use crate::base::{Error, Result, duration, size};
+use crate::{
+    base::{Error, Result, duration, size},
+    evaluate::pace,
+};
 
 /// Seconds. Nobody would set a time limit of more than a month.
 const LONGEST_ADVISED: f64 = 2.6e6;
@@ -50,26 +53,26 @@ impl Plan {
 pub fn out_of_time(plan: Option<Arc<Plan>>, stage: &str, limit: f64) -> Error {
     let given = duration(limit);
     let mut cause = format!("this query was still {stage} at the time limit of {given}");
-    if let Some(seconds) = plan.as_ref().map(|plan| duration(plan.cost.seconds)) {
+    if let Some(seconds) = plan.as_ref().map(|plan| duration(plan.seconds())) {
         cause += &format!(", and its best plan was predicted to take {seconds}");
     }
     refusal(plan, &cause, limit)
 }
 
 fn refusal(plan: Option<Arc<Plan>>, cause: &str, limit: f64) -> Error {
-    let seconds = plan
-        .as_ref()
-        .map_or(f64::INFINITY, |plan| plan.cost.seconds);
+    let seconds = plan.as_ref().map_or(f64::INFINITY, |plan| plan.seconds());
     // A part's figures stand for the whole only if it is the one run.
     let single = plan.as_ref().filter(|plan| plan.cost.runs <= 1);
     let ample = single.and_then(|plan| {
         plan.find(&|method| match method {
-            Method::Direct(direct) => direct.ample.filter(|ample| ample.1 < seconds / 2.0),
+            Method::Direct(direct) => direct
+                .ample
+                .filter(|ample| ample.1 * pace() < seconds / 2.0),
             _ => None,
         })
     });
     let memory = ample.map_or(String::new(), |(bytes, seconds)| {
-        let (bytes, seconds) = (size(bytes), duration(seconds));
+        let (bytes, seconds) = (size(bytes), duration(seconds * pace()));
         format!("more memory (about {seconds} with {bytes}), ")
     });
     let enough = 2.0 * seconds.max(limit);

@@ -3,6 +3,7 @@
 //! They allocate nothing. Vector code is compiled for each instruction set and chosen at run time.
 
 mod listed;
+mod pace;
 mod panels;
 mod scalar;
 mod semiring;
@@ -14,6 +15,7 @@ mod walk;
 mod weights;
 
 pub use listed::Listed;
+pub use pace::{FARTHEST_PACE, pace};
 use semiring::MaxProduct;
 pub use semiring::{MinPlus, Semiring, SumProduct};
 pub use simd::vectorised;

@@ -211,19 +211,27 @@ impl Patch<'_> {
                     self.add::<S, V, FORM, _, _>(&mut totals, &places, fan, term, mask);
                 }
             }
-            let (factor, result) = (self.factor, self.result);
-            let mask = if FORM == DOT { V::mask(1) } else { mask };
+            let factor = self.factor;
+            let starts: [*mut f64; HIGH] = std::array::from_fn(|y| self.result.add(fan[y][2]));
+            if FORM == DOT {
+                for y in 0..HIGH {
+                    for x in 0..WIDE {
+                        let entry = starts[y].add(places[x][2]);
+                        let total = S::times(folded::<S, V>(totals[y][x]).first(), factor);
+                        *entry = if self.accumulate {
+                            S::plus(*entry, total)
+                        } else {
+                            total
+                        };
+                    }
+                }
+                return;
+            }
             for y in 0..HIGH {
                 for x in 0..WIDE {
-                    let total = if FORM == DOT {
-                        folded::<S, V>(totals[y][x])
-                    } else {
-                        totals[y][x]
-                    };
-                    totals[y][x] = S::products(total, V::splat(factor));
+                    totals[y][x] = S::products(totals[y][x], V::splat(factor));
                 }
             }
-            let starts: [*mut f64; HIGH] = std::array::from_fn(|y| result.add(fan[y][2]));
             if self.accumulate {
                 for y in 0..HIGH {
                     for x in 0..WIDE {

@@ -152,7 +152,9 @@ pub(super) unsafe fn run_on<S: Semiring>(
         unsafe {
             #[cfg(target_arch = "x86_64")]
             match (pulp::Arch::new(), WIDEST_VECTOR.count()) {
-                (pulp::Arch::V4(_), 8..) => return step.run::<S, std::arch::x86_64::__m512d>(tick),
+                (pulp::Arch::V4(_), 8..) if len > 4 => {
+                    return step.run::<S, std::arch::x86_64::__m512d>(tick);
+                }
                 (pulp::Arch::V4(_) | pulp::Arch::V3(_), 3..) => {
                     return step.run::<S, std::arch::x86_64::__m256d>(tick);
                 }

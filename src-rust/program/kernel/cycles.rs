@@ -8,7 +8,12 @@ use crate::base::Threshold;
 const SETUP: Threshold = Threshold::new(120.0, 1.0);
 const SCALAR_OPERATION: Threshold = Threshold::new(1.8, 100.0);
 /// Above so many entries a block lies in a farther cache, or in memory, and each costs so much.
-const TRAFFIC: [(f64, f64); 3] = [(1.5e6, 2.0), (65_536.0, 0.5), (3000.0, 0.15)];
+const TRAFFIC: [(f64, f64); 4] = [
+    (1.5e6, 2.0),
+    (262_144.0, 1.1),
+    (65_536.0, 0.5),
+    (3000.0, 0.15),
+];
 
 pub fn scalar(work: f64, results: f64) -> f64 {
     SCALAR_OPERATION.get() * work + results + 1.4 * results.min(256.0)

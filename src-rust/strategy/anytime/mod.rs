@@ -185,7 +185,7 @@ impl Attempt<'_> {
     }
 
     fn run(&mut self, plan: &Arc<Plan>) -> Result<()> {
-        let (predicted, left) = (plan.cost.seconds, self.left());
+        let (predicted, left) = (plan.seconds(), self.left());
         if !plan.can_run_in(MARGIN * left) {
             return Ok(());
         }
