@@ -19,6 +19,7 @@ pub trait Simd: Copy {
     unsafe fn enabled<T>(body: impl FnOnce() -> T) -> T;
     /// The first `len` entries, from one to all.
     unsafe fn mask(len: usize) -> Self::Mask;
+    unsafe fn is_whole(mask: Self::Mask) -> bool;
     unsafe fn splat(value: f64) -> Self;
     /// With zeros outside the mask.
     unsafe fn load(from: *const f64, mask: Self::Mask) -> Self;
@@ -74,6 +75,7 @@ impl Simd for Portable {
 
     inlined! {
         fn mask(len: usize) -> bool { len == 2 }
+        fn is_whole(both: bool) -> bool { both }
         fn splat(value: f64) -> Self { Self([value; 2]) }
         fn load(from: *const f64, both: bool) -> Self {
             Self(if both { *from.cast() } else { [*from, 0.0] })
@@ -118,6 +120,7 @@ mod x86 {
 
         inlined! {
             fn mask(len: usize) -> __mmask8 { ((1u32 << len) - 1) as __mmask8 }
+            fn is_whole(mask: __mmask8) -> bool { mask == u8::MAX }
             fn splat(value: f64) -> Self { _mm512_set1_pd(value) }
             fn load(from: *const f64, mask: __mmask8) -> Self { _mm512_maskz_loadu_pd(mask, from) }
             fn store(self, to: *mut f64, mask: __mmask8) { _mm512_mask_storeu_pd(to, mask, self) }
@@ -154,6 +157,7 @@ mod x86 {
             fn mask(len: usize) -> Self::Mask {
                 (_mm256_cmpgt_epi64(_mm256_set1_epi64x(len as i64), _mm256_set_epi64x(3, 2, 1, 0)), len)
             }
+            fn is_whole(mask: Self::Mask) -> bool { mask.1 == 4 }
             fn splat(value: f64) -> Self { _mm256_set1_pd(value) }
             fn load(from: *const f64, mask: Self::Mask) -> Self { _mm256_maskload_pd(from, mask.0) }
             fn store(self, to: *mut f64, mask: Self::Mask) {

@@ -240,10 +240,11 @@ impl Patch<'_> {
                     }
                 }
             }
-            for y in 0..HIGH {
-                for x in 0..WIDE {
-                    totals[y][x].store(starts[y].add(places[x][2]), mask);
-                }
+            // A load that soon follows a masked store waits for it, so whole vectors go plainly.
+            if V::is_whole(mask) {
+                store(&totals, &starts, &places, V::mask(V::WIDTH));
+            } else {
+                store(&totals, &starts, &places, mask);
             }
         }
     }
@@ -275,6 +276,22 @@ impl Patch<'_> {
                     totals[y][x] = S::add_products(totals[y][x], left, right);
                 }
             }
+        }
+    }
+}
+
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+unsafe fn store<V: Simd, const WIDE: usize, const HIGH: usize>(
+    totals: &[[V; WIDE]; HIGH],
+    starts: &[*mut f64; HIGH],
+    places: &[Offsets; WIDE],
+    mask: V::Mask,
+) {
+    for y in 0..HIGH {
+        for x in 0..WIDE {
+            // SAFETY: these are the patch's own offsets.
+            unsafe { totals[y][x].store(starts[y].add(places[x][2]), mask) };
         }
     }
 }

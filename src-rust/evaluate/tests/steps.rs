@@ -64,7 +64,7 @@ fn any_pattern_of_axes_gives_the_plain_sum() {
     let (mut random, workers) = (fastrand::Rng::with_seed(1), Workers::new(Some(THREADS)));
     let mut accesses = std::collections::BTreeSet::new();
     for _ in 0..300 {
-        let mut cards = vec![random.choice([4, 16, 37, 130]).unwrap()];
+        let mut cards = vec![random.choice([4, 16, 37, 67, 130]).unwrap()];
         cards.extend((0..random.usize(..4)).map(|_| random.u32(2..6)));
         let mut scopes = [vec![], vec![], vec![]];
         for v in 0..cards.len() as Var {

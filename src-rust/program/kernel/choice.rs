@@ -11,11 +11,14 @@ use crate::{base::Threshold, program::Axis};
 const SECONDS_PER_CYCLE: f64 = 4e-10;
 /// Below this many multiply-adds, choosing vector code and setting it up cost more than they save.
 const TINY_WORK: Threshold = Threshold::new(400.0, 1.0);
+/// An axis this long makes a good strip at once, so the step may be this many times smaller.
+const LONG_AXIS: (usize, f64) = (16, 4.0);
 /// A step that takes fewer cycles than these is not worth a second look for strips, or further ones.
 const GOOD_ENOUGH: [Threshold; 2] = [Threshold::new(4000.0, 1.0), Threshold::new(30_000.0, 1.0)];
 /// Below this many multiply-adds, operands that could change places are tried one way only.
 const BOTH_WAYS: Threshold = Threshold::new(50_000.0, 1.0);
 
+#[derive(Clone, Copy)]
 pub struct Choice {
     pub kernel: Kernel,
     /// Whether the operands change places. The axes' strides have done so already.
@@ -34,7 +37,8 @@ pub fn choose(pool: &mut Vec<Axis>, first: usize) -> Choice {
     }
     let mut cycles = cycles::scalar(work, sizes[2]);
     let (mut kernel, mut swapped) = (Kernel::Scalar, false);
-    if work >= TINY_WORK.get() {
+    let is_long = axes.iter().any(|axis| axis.len >= LONG_AXIS.0);
+    if work * if is_long { LONG_AXIS.1 } else { 1.0 } >= TINY_WORK.get() {
         if let Some((strip, picks)) = best_strip(axes, work, sizes, &mut cycles) {
             let (arranged, access) = (strip.arranged(axes, &picks, sizes), strip.access);
             (kernel, swapped) = (

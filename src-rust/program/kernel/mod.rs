@@ -3,11 +3,13 @@
 //! A strip is the run of entries along which the vector kernel works.
 
 mod choice;
+mod chooser;
 mod cycles;
 mod shape;
 mod strip;
 
-pub use choice::choose;
+pub use choice::{Choice, choose};
+pub use chooser::Chooser;
 pub use shape::{Form, LONGEST_FAN, MOST_STRIPS, MOST_TERMS, PANELS, Shape, Sizes, padded};
 use smallvec::SmallVec;
 

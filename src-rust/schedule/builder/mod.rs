@@ -15,7 +15,7 @@ use crate::{
     program::{
         Axis, BlockId, Contraction, Instruction, Op, Operand, Program, Space, Span, Step, Term,
         Write,
-        kernel::{choose, parts},
+        kernel::{Chooser, parts},
         timing::*,
     },
 };
@@ -76,6 +76,7 @@ pub struct Builder {
     /// For each block: its variables, innermost first.
     layouts: Jagged<Var>,
     placements: Vec<Placement>,
+    chooser: Chooser,
     heap: Heap,
     free_slots: Vec<u32>,
     open: Vec<OpenLoop>,
@@ -166,7 +167,9 @@ impl Builder {
         }
         let mut contraction = self.contraction([left, right, result], true);
         let work = work(self.program.axes_of(&contraction));
-        let choice = choose(&mut self.program.axes, contraction.axes.0 as usize);
+        let choice = self
+            .chooser
+            .choose(&mut self.program.axes, contraction.axes.0 as usize);
         contraction.axes.1 = self.program.axes.len() as u32;
         if choice.swapped {
             contraction.operands.swap(0, 1);
