@@ -13,6 +13,7 @@ mod edits;
 mod estimated;
 mod families;
 mod history;
+mod kernels;
 mod mutants;
 mod networks;
 mod searched;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
     let tests = named![
         drawn::every_path_matches_brute_force,
         drawn::an_interrupted_run_resumes,
+        kernels::long_axes_and_sparse_tables_match_brute_force,
         searched::searches_match_brute_force_within_their_peaks,
         counted::counts_match_brute_force_within_their_peaks,
         estimated::bounds_hold_brute_force_and_never_loosen,

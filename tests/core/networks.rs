@@ -17,7 +17,7 @@ pub struct Shape {
     pub spread: f64,
 }
 
-fn factor(cards: &[u32], scope: Vec<Var>, spread: f64, zeros: f64, rng: &mut Rng) -> Factor {
+pub fn factor(cards: &[u32], scope: Vec<Var>, spread: f64, zeros: f64, rng: &mut Rng) -> Factor {
     let len: u32 = scope.iter().map(|&v| cards[v as usize]).product();
     let mut entry = || {
         if rng.f64() < zeros {
