@@ -6,27 +6,26 @@ import inspect
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
 from rcinfer import _native, _results
 from rcinfer._arrays.active import Active
 from rcinfer._base.checks import as_count, as_seconds
 from rcinfer._base.names import Name
-from rcinfer._base.progress import ProgressOption, Tracker
+from rcinfer._base.progress import ProgressOption, Tracker, reported
 from rcinfer._base.text import parse_size
 from rcinfer._diagnosis.conflict import explain
 from rcinfer._diagnosis.impact import impact
 from rcinfer._diagnosis.information import information
 from rcinfer._diagnosis.sensitivity import Sensitivity, sensitivity
 from rcinfer._estimate import Estimate
-from rcinfer._evidence import Evidence, Likelihood, respelled
+from rcinfer._evidence import Evidence, respelled
 from rcinfer._plan import DEFAULT_POINTS, Plan, Tradeoff
 from rcinfer._results import Assignment, Marginals, Samples, Tables
 from rcinfer._rows import frames
 from rcinfer._rows.rows import Rows
 from rcinfer._running import anytime, engines
-from rcinfer._running.cluster import Cluster
+from rcinfer._running.arguments import Task, Variables, distinct, listed, request_for
 from rcinfer._running.engines import Request, Settings
 from rcinfer._running.importance import Importance, importance
 from rcinfer._running.row_query import RowQuery
@@ -40,26 +39,8 @@ if TYPE_CHECKING:
 
 DEFAULT_TIME_LIMIT = 86_400.0
 
-Task: TypeAlias = Literal[
-    "log_evidence",
-    "marginals",
-    "family_marginals",
-    "joint",
-    "mpe",
-    "top_k",
-    "marginal_map",
-    "sample",
-    "gradients",
-    "predict_proba",
-    "predict",
-    "score_samples",
-    "expected_counts",
-]
-Variables: TypeAlias = Iterable[Name] | Name
 Frame = TypeVar("Frame")
 Result = TypeVar("Result")
-
-_FINDINGS = (str, Integral, set, frozenset, Likelihood)
 
 
 class Engine:
@@ -85,15 +66,7 @@ class Engine:
         client: A Dask client, on whose workers queries run. `memory` is then per worker.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_cluster",
-        "_model",
-        "_native",
-        "_progress",
-        "_runner",
-        "_settings",
-    )
+    __slots__ = ("__weakref__", "_model", "_native", "_progress", "_runner", "_settings")
 
     def __init__(
         self,
@@ -126,15 +99,13 @@ class Engine:
             as_count(seed, "seed") if seed else 0,
             None if plan_time is None else as_seconds(plan_time, "plan_time"),
             math.inf if time_limit is None else as_seconds(time_limit, "time_limit"),
-            None if order is None else _listed(getattr(order, "order", order)),
+            None if order is None else listed(getattr(order, "order", order)),
             None if spill is None or disk is None else (spill, parse_size(disk, "disk")),
             checkpoint,
         )
-        self._model, self._progress = model, progress
-        self._native, self._settings = engines.start(
-            model._native, settings, map(_native_plan, plans), client
-        )
-        self._connect(client)
+        given = map(_native_plan, plans)
+        native, settings = engines.start(model._native, settings, given, client)
+        self._use(Runner(model, native, settings, client), progress)
 
     @property
     def model(self) -> Model:
@@ -157,9 +128,9 @@ class Engine:
         self, variables: Variables | None = None, *, evidence: Evidence = None
     ) -> Marginals:
         """The posterior of each of `variables`, by default of all. Observed ones are one-hot."""
-        asked = None if variables is None else _distinct(variables)
+        asked = None if variables is None else distinct(variables)
         answer = self._run(Request("marginals", asked, evidence))
-        return _results.marginals(self._model, answer, asked, evidence)
+        return Marginals(self._model, asked, answer.values, answer.log_evidence.item(), evidence)
 
     def family_marginals(self, *, evidence: Evidence = None) -> Tables:
         """The posterior over each factor's variables, keyed like `model.factors`."""
@@ -171,7 +142,7 @@ class Engine:
 
     def joint(self, variables: Variables, *, evidence: Evidence = None) -> Table:
         """The joint posterior of `variables`, with its axes in that order."""
-        asked = _listed(variables)
+        asked = listed(variables)
         values = self._run(Request("joint", asked, evidence)).values
         return shaped_table(asked, tuple(map(self._model.states, asked)), values)
 
@@ -185,7 +156,7 @@ class Engine:
 
     def marginal_map(self, variables: Variables, *, evidence: Evidence = None) -> Assignment:
         """The most probable states of `variables`, with all others summed out."""
-        asked = _listed(variables)
+        asked = listed(variables)
         return self._best(Request("marginal_map", asked, evidence), asked)[0]
 
     def sample(self, n: int, seed: int | None = None, *, evidence: Evidence = None) -> Samples:
@@ -226,7 +197,7 @@ class Engine:
         That is how much observing it is expected to lower the entropy of `variable`. The candidates
         are by default all variables. Those with a finding, and `variable` itself, are left out.
         """
-        asked = self._model.variables if candidates is None else _distinct(candidates)
+        asked = self._model.variables if candidates is None else distinct(candidates)
         return self._in_passes(information, evidence, variable, asked)
 
     def impact(self, variable: Name, *, evidence: Evidence = None) -> dict[Name, Table]:
@@ -287,30 +258,26 @@ class Engine:
             raise ArgumentError(f"anytime serves {', '.join(anytime.TASKS)}, and not {task!r}")
         request, _ = self._request(task, args, kwargs)
         seconds = min(as_seconds(time, "time"), self.time_limit)
-        return anytime.estimate(
-            self._model, self._native, self._cluster, request, seconds, self._progress
-        )
+        return anytime.estimate(self._runner, request, seconds, self._progress)
 
     def plan(self, task: Task, *args: Any, **kwargs: Any) -> Plan:
         """The cost of the query named `task`, which is followed by that query's own arguments."""
         request, runs = self._request(task, args, kwargs)
-        return Plan(self._call(self._native.plan, request), runs)
+        return Plan(reported(self._progress, self._native.plan, request), runs)
 
     def tradeoff(
         self, task: Task, *args: Any, points: int = DEFAULT_POINTS, **kwargs: Any
     ) -> Tradeoff:
         """Up to `points` plans for a query, from the least budget to an ample one."""
         request, runs = self._request(task, args, kwargs)
-        plans = self._call(self._native.tradeoff, request, as_count(points, "points", least=2))
+        points = as_count(points, "points", least=2)
+        plans = reported(self._progress, self._native.tradeoff, request, points)
         return Tradeoff(Plan(plan, runs) for plan in plans)
 
     def with_tables(self, tables: Mapping[Any, Values]) -> Engine:
         """An engine for `model.with_tables(tables)`, with this one's options and plans."""
         engine = Engine.__new__(Engine)
-        engine._model = self._model.with_tables(tables)
-        engine._native = self._native.with_model(engine._model._native)
-        engine._settings, engine._progress = self._settings, self._progress
-        engine._connect(None if self._cluster is None else self._cluster.client)
+        engine._use(self._runner.with_model(self._model.with_tables(tables)), self._progress)
         return engine
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -319,29 +286,25 @@ class Engine:
         return self._model, tuple(self._settings), self._progress is True, given, *made
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._model, settings, self._progress, given, *made = state
-        self._native, self._settings = engines.start(
-            self._model._native, Settings(*settings), given
-        )
+        model, settings, progress, given, *made = state
+        native, settings = engines.start(model._native, Settings(*settings), given)
         for plan in made:
-            self._native.add_plan(plan, given=False)
-        self._connect(None)
+            native.add_plan(plan, given=False)
+        self._use(Runner(model, native, settings, None), progress)
 
     def __repr__(self) -> str:
         return f"Engine({self._model!r}, memory={self.memory})"
 
-    def _connect(self, client: Client | None) -> None:
-        self._cluster = client and Cluster(client, self._model, self._native, self._settings)
-        self._runner = Runner(self._model, self._native, self._settings, self._cluster)
+    def _use(self, runner: Runner, progress: ProgressOption) -> None:
+        self._runner, self._progress = runner, progress
+        self._model, self._native, self._settings = runner.model, runner.native, runner.settings
 
     def _run(self, request: Request) -> _native.Answer:
         try:
-            if self._cluster is not None:
-                with Tracker(self._progress, self.time_limit) as tracker:
-                    return self._cluster.run(request, tracker)
-            if self._progress:
-                return self._call(self._native.run, request)
-            return self._native.run(request, None)
+            # A tiny query would notice one more call.
+            if not self._progress:
+                return self._runner.answer(request, None)
+            return reported(self._progress, self._runner.answer, request)
         except ImpossibleEvidence as error:
             explain(error, self._runner, request.evidence)
             raise
@@ -356,10 +319,6 @@ class Engine:
         except ImpossibleEvidence as error:
             explain(error, self._runner, evidence)
             raise
-
-    def _call(self, method: Callable[..., Result], *arguments: object) -> Result:
-        with Tracker(self._progress) as tracker:
-            return method(*arguments, tracker if self._progress else None)
 
     def _by_factor(self, task: str, evidence: Evidence) -> Tables:
         answer = self._run(Request(task, None, evidence))
@@ -382,7 +341,7 @@ class Engine:
     def _row_query(
         self, task: str, rows: Rows, variables: Variables | None, evidence: Evidence
     ) -> RowQuery:
-        asked = None if variables is None else _distinct(variables)
+        asked = None if variables is None else distinct(variables)
         tracker = Tracker(self._progress, self.time_limit)
         return self._runner.on_rows(task, rows, tracker, asked, evidence)
 
@@ -391,21 +350,12 @@ class Engine:
         if task not in get_args(Task):
             raise ArgumentError(f"there is no query {task!r}{suggest(task, get_args(Task))}")
         given = inspect.signature(getattr(self, task)).bind(*args, **kwargs).arguments
-        evidence, variables = given.get("evidence"), given.get("variables")
         if "frame" in given:
-            _, query = self._on_rows(
-                task, given["frame"], variables, evidence, given.get("weights")
-            )
+            names = "variables", "evidence", "weights"
+            _, query = self._on_rows(task, given["frame"], *map(given.get, names))
             _, request, plan = next(query.slices())
             return request, plan._runs
-        argument: object = None
-        if variables is not None:
-            argument = _distinct(variables) if task == "marginals" else _listed(variables)
-        elif "k" in given:
-            argument = as_count(given["k"], "k", least=1)
-        elif "n" in given:
-            argument = (as_count(given["n"], "n"), 0)
-        return Request(task, argument, evidence), 1.0
+        return request_for(task, given), 1.0
 
 
 def tradeoff(model: Model, task: Task = "marginals", *args: Any, **kwargs: Any) -> Tradeoff:
@@ -423,17 +373,3 @@ def _native_plan(plan: Plan) -> _native.Plan:
     if not isinstance(plan, Plan):
         raise TypeError(f"plans holds Plans, such as load_plan(path), not {plan!r}")
     return plan._native
-
-
-def _listed(variables: Variables) -> tuple[Name, ...]:
-    """One name stands for a list of it: a string must not fall into its letters."""
-    if isinstance(variables, str) or not hasattr(variables, "__iter__"):
-        return (variables,)
-    if isinstance(variables, dict) and any(isinstance(v, _FINDINGS) for v in variables.values()):
-        # Its keys would do as variables, and the findings would silently be lost.
-        raise ArgumentError("expected a list of variables, not a dict: findings go in `evidence=`")
-    return tuple(variables)
-
-
-def _distinct(variables: Variables) -> tuple[Name, ...]:
-    return tuple(dict.fromkeys(_listed(variables)))

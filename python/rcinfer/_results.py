@@ -85,13 +85,10 @@ def samples(model: Model, answer: _native.Answer, count: int, check: Callable[[]
 class _Results(Mapping[Name, Table]):
     """Tables whose values lie end to end in one array, until they are asked for."""
 
-    def __init__(
-        self, model: Model, keys: Sequence[Name], values: NDArray[np.float64], log_evidence: float
-    ) -> None:
-        self._model = model
-        self._keys = keys
-        self._values = values
-        self.log_evidence = log_evidence
+    _model: Model
+    _keys: Sequence[Name]
+    _values: NDArray[np.float64]
+    log_evidence: float
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -126,8 +123,8 @@ class Tables(_Results):
     def __init__(
         self, model: Model, values: NDArray[np.float64], log_evidence: float, omitted: Iterable[int]
     ) -> None:
-        super().__init__(model, tuple(model.factors), values, log_evidence)
-        self._omitted = frozenset(omitted)
+        self._model, self._values, self.log_evidence = model, values, log_evidence
+        self._keys, self._omitted = tuple(model.factors), frozenset(omitted)
 
     def __getitem__(self, key: Name) -> Table:
         position, (start, stop) = self._find(key)
@@ -159,8 +156,21 @@ class Marginals(_Results):
     """The posterior of each variable."""
 
     __getitem__ = _Results._find
-    # The evidence as the query had it. This default also serves pickles that lack it.
+    # A default, for pickles that lack it.
     _given: Evidence = None
+
+    def __init__(
+        self,
+        model: Model,
+        variables: Sequence[Name] | None,
+        values: NDArray[np.float64],
+        log_evidence: float,
+        evidence: Evidence = None,
+    ) -> None:
+        """No `variables` stands for all."""
+        self._model, self._values, self.log_evidence = model, values, log_evidence
+        self._keys = model._variables if variables is None else variables
+        self._given = None if evidence is None else dict(evidence)
 
     @property
     def evidence(self) -> dict[Name, Any]:
@@ -258,17 +268,6 @@ class Marginals(_Results):
         return views.posteriors(
             bars, self._observed(islice(self.items(), _SHOWN_VARIABLES)), footer
         )
-
-
-def marginals(
-    model: Model, answer: _native.Answer, variables: Sequence[Name] | None, evidence: Any
-) -> Marginals:
-    """No `variables` stands for all."""
-    names = model._variables if variables is None else variables
-    result = Marginals(model, names, answer.values, answer.log_evidence.item())
-    if evidence is not None:
-        result._given = dict(evidence)
-    return result
 
 
 def _probability(p: float) -> str:

@@ -14,12 +14,13 @@ from rcinfer import _native
 from rcinfer._base.checks import require
 from rcinfer._base.names import Name
 from rcinfer._diagnosis.conflict import explain
-from rcinfer._engine import DEFAULT_TIME_LIMIT, Engine, Variables
+from rcinfer._engine import DEFAULT_TIME_LIMIT, Engine
 from rcinfer._learning.fit import MAX_ITER, PRIOR, TOL, fit_rows
 from rcinfer._learning.parameters import Prior
 from rcinfer._rows import frames
 from rcinfer._rows.held import HeldRows
 from rcinfer._rows.rows import MISSING, Coded, Columns, Rows
+from rcinfer._running.arguments import Variables
 from rcinfer.errors import ArgumentError, EvidenceError, ImpossibleEvidence
 from rcinfer.model import Model
 

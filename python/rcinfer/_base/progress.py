@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from rcinfer import _native
 from rcinfer._base.text import duration
 from rcinfer.errors import TooExpensive
 
 Stage: TypeAlias = Literal["planning", "running"]
+Result = TypeVar("Result")
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.2
@@ -117,3 +118,11 @@ class Tracker(AbstractContextManager["Tracker"]):
             line = str(progress).ljust(self._drawn)
             print(f"\r{line}", end="", file=sys.stderr, flush=True)
             self._next_draw, self._drawn = progress.elapsed + _REDRAW_SECONDS, len(line)
+
+
+def reported(option: ProgressOption, method: Callable[..., Result], *arguments: object) -> Result:
+    """One call into the core, which takes a tracker last if there is progress to show."""
+    if not option:
+        return method(*arguments, None)
+    with Tracker(option) as tracker:
+        return method(*arguments, tracker)

@@ -13,8 +13,8 @@ from rcinfer import _native
 from rcinfer._base.progress import ProgressOption, Tracker
 from rcinfer._base.text import size
 from rcinfer._engine import Engine
-from rcinfer._running.cluster import Cluster
 from rcinfer._running.engines import Request, Settings
+from rcinfer._running.runner import Runner
 from rcinfer.errors import ArgumentError, BudgetError
 from rcinfer.model import Model
 
@@ -52,13 +52,13 @@ class Session:
         self.tracker = Tracker(options.progress, options.settings.time_limit)
         self.memory = int(options.settings.memory or 0)
         self._reserved = self._needed = self._runs = 0
-        self._engine: _native.Engine | None = None
+        self._runner: Runner | None = None
         self._places = {variable: place for place, variable in enumerate(self._given.order or ())}
 
     def reserve(self, own: int) -> None:
         """Keeps so many bytes of the budget from the queries that follow."""
         if own != self._reserved:
-            self._reserved, self._engine = own, None
+            self._reserved, self._runner = own, None
         if own > self.memory:
             self._needed = max(self._needed, own)
 
@@ -76,45 +76,42 @@ class Session:
         leaves: Sequence[tuple[Sequence[int], NDArray[np.float64]]],
     ) -> None:
         """Turns to a part of `network`, whose variables are named by their places."""
-        self.part = part = network.part(kept, roots, leaves)
-        if self._engine is not None and not self._places:
+        self.part = part = Model(network.part(kept, roots, leaves))
+        if self._runner is not None and not self._places:
             # The engine keeps its plans, which serve the next link of a chain.
-            self._engine = self._engine.with_model(part)
+            self._runner = self._runner.with_model(part)
             return
         order = None
         if self._given.order is not None:
             listed = [at for at, variable in enumerate(kept) if variable in self._places]
             order = sorted(listed, key=lambda at: self._places[kept[at]])
         memory = max(0, self.memory - self._reserved)
-        self._settings = self._given._replace(memory=memory, order=order, checkpoint=None)
-        self._engine = _native.Engine(part, self._settings)
+        settings = self._given._replace(memory=memory, order=order, checkpoint=None)
+        self._runner = Runner(part, _native.Engine(part._native, settings), settings, self._client)
 
     def fits(self, request: Request) -> bool:
-        assert self._engine is not None
+        assert self._runner is not None
         try:
-            self._engine.plan(request, self.tracker)
+            self._runner.native.plan(request, self.tracker)
         except BudgetError:
             return False
         return True
 
     def run(self, request: Request) -> _native.Answer | None:
         """None if the call is to be refused for its budget."""
-        engine, tracker = self._engine, self.tracker
-        assert engine is not None
+        runner, tracker = self._runner, self.tracker
+        assert runner is not None
         tracker("running", 0.0)
         self._runs += 1
         try:
             if self._needed:
-                engine.plan(request, tracker)
+                runner.native.plan(request, tracker)
                 return None
-            if self._client is not None:
-                cluster = Cluster(self._client, Model(self.part), engine, self._settings)
-                return cluster.run(request, tracker)
             if self._given.checkpoint is not None:
                 # A file resumes one query, and those that came before it are done again.
                 own = f"{os.fspath(self._given.checkpoint)}.{self._runs}"
-                engine = _native.Engine(self.part, self._settings._replace(checkpoint=own))
-            return engine.run(request, tracker)
+                runner = Runner.local(self.part, runner.settings._replace(checkpoint=own))
+            return runner.answer(request, tracker)
         except BudgetError as error:
             self._needed = max(self._needed, error.needed + self._reserved)
             return None

@@ -100,7 +100,7 @@ class Totals:
         )
         mixture = Mixture.of(terms, len(order))
         _, seen = network.enter(session, Stage([], [], [], sorted(order)), mixture.leaves)
-        part, last = Model(session.part), len(order) + len(terms) - 1
+        part, last = session.part, len(order) + len(terms) - 1
 
         def cases(evidence: dict[int, int]) -> list[Floats]:
             answer = session.run(Request("family_marginals", None, seen | evidence))

@@ -13,7 +13,7 @@ from rcinfer._base.checks import as_count
 from rcinfer._base.names import Name
 from rcinfer._base.progress import Tracker
 from rcinfer._drawing import analysis, charts
-from rcinfer._engine import Engine, Variables, _listed
+from rcinfer._engine import Engine
 from rcinfer._learning.em import Climber, Expect
 from rcinfer._learning.expectation import Expectation
 from rcinfer._learning.parameters import Parameters, Prior
@@ -21,6 +21,7 @@ from rcinfer._learning.sequences import FEW_CASES, Sequences
 from rcinfer._learning.starts import starts
 from rcinfer._rows import frames
 from rcinfer._rows.held import HeldRows
+from rcinfer._running.arguments import Variables, listed
 from rcinfer._running.derived import relevant
 from rcinfer._time.dynamic import DynamicModel
 from rcinfer._time.limits import engine_for
@@ -117,7 +118,7 @@ def fit_rows(
     if not model.is_bayesian:
         raise ModelError("fit needs a Bayesian network: a Markov network has no CPTs to count for")
     runner.refuse_checkpoint("fit")
-    stay = set(model._native.indices(_listed(fixed)))
+    stay = set(model._native.indices(listed(fixed)))
     rows = rows.merged().without_empty_columns()
     if not rows.observed:
         raise ArgumentError(
@@ -147,7 +148,7 @@ def _fit_sequences(
     max_iter: int,
     tol: float,
 ) -> Fit[DynamicModel]:
-    stay, settings = set(engine.model._native.indices(_listed(fixed))), engine._settings
+    stay, settings = set(engine.model._native.indices(listed(fixed))), engine._settings
     with Tracker(engine._progress, engine.time_limit) as tracker:
         sequences = Sequences(outline, given, weights, tracker)
         parameters = sequences.parameters(stay, prior)

@@ -16,7 +16,7 @@ from rcinfer._base.progress import ProgressOption, Stage, Tracker
 from rcinfer._estimate import Estimate, Mark
 from rcinfer._running.cluster import Cluster, WorkerEngine, slots
 from rcinfer._running.engines import Request
-from rcinfer.model import Model
+from rcinfer._running.runner import Runner
 
 if TYPE_CHECKING:
     from distributed import Event
@@ -50,13 +50,9 @@ class Outcome(NamedTuple):
 
 
 def estimate(
-    model: Model,
-    engine: _native.Engine,
-    cluster: Cluster | None,
-    request: Request,
-    seconds: float,
-    progress: ProgressOption,
+    runner: Runner, request: Request, seconds: float, progress: ProgressOption
 ) -> Estimate:
+    model, engine, cluster = runner.model, runner.native, runner.cluster
     start = time.monotonic()
     with Tracker(progress) as tracker:
 
@@ -73,7 +69,8 @@ def estimate(
     if request.task == "log_evidence":
         value = answer.log_evidence.item()
     elif request.task == "marginals":
-        value = _results.marginals(model, answer, asked, request.evidence)
+        log = answer.log_evidence.item()
+        value = _results.Marginals(model, asked, answer.values, log, request.evidence)
     else:
         (value,) = _results.assignments(model, answer, asked)
     history = tuple(map(Mark._make, found.history))

@@ -51,7 +51,10 @@ class Cluster:
         """With its evidence in the model's own names."""
         return request._replace(evidence=respelled(self._model, request.evidence))
 
-    def run(self, request: Request, tracker: Tracker) -> _native.Answer:
+    def run(self, request: Request, tracker: Tracker | None) -> _native.Answer:
+        """Like a native engine, it holds the query to its own time limit."""
+        tracker = tracker or Tracker(None)
+        tracker.time_limit = min(tracker.time_limit, self._settings.time_limit)
         request = self.portable(request)
         threads = slots(self.client)
         split = self._engine.split(request, threads, tracker)

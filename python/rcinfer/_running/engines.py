@@ -65,11 +65,12 @@ def start(
 def _own_shares() -> list[int]:
     """Each of a worker's threads may run a task with an engine of its own."""
     # `get_worker` would miss an engine that is unpickled as a task's argument, before the task.
-    worker_class = getattr(sys.modules.get("distributed.worker"), "Worker", None)
-    workers = () if worker_class is None else list(worker_class._instances)
+    module = sys.modules.get("distributed.worker")
+    if module is None or not hasattr(module, "Worker"):
+        return []
     return [
         share // worker.state.nthreads
-        for worker in workers
+        for worker in list(module.Worker._instances)
         if worker.status.name in ("running", "paused") and (share := _share(worker)) is not None
     ]
 

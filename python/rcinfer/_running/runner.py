@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from rcinfer import _native
 from rcinfer._base.names import Name
@@ -17,18 +17,24 @@ from rcinfer._running.row_query import RowQuery
 from rcinfer.errors import ArgumentError
 from rcinfer.model import Model
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 Made = TypeVar("Made")
 
 
 class Runner:
     """Runs queries here or on the cluster. The caller's tracker holds them to one time limit."""
 
-    __slots__ = ("_latest", "cluster", "model", "native", "settings")
+    __slots__ = ("_latest", "answer", "client", "cluster", "model", "native", "settings")
 
     def __init__(
-        self, model: Model, native: _native.Engine, settings: Settings, cluster: Cluster | None
+        self, model: Model, native: _native.Engine, settings: Settings, client: Client | None
     ) -> None:
-        self.model, self.native, self.settings, self.cluster = model, native, settings, cluster
+        self.model, self.native, self.settings, self.client = model, native, settings, client
+        self.cluster = client and Cluster(client, model, native, settings)
+        self.answer = (self.cluster or native).run
+        """Takes a request, and a tracker or None."""
         self._latest: dict[object, tuple[Hashable, Any]] = {}
 
     @staticmethod
@@ -40,7 +46,7 @@ class Runner:
 
     def run(self, request: Request, tracker: Tracker) -> _native.Answer:
         tracker("running", None)
-        return (self.cluster or self.native).run(request, tracker)
+        return self.answer(request, tracker)
 
     def on_rows(
         self,
@@ -54,14 +60,14 @@ class Runner:
 
     def with_model(self, model: Model) -> Runner:
         """One for other numbers, with the same budget, threads and plans."""
-        return self._like(model, self.native.with_model(model._native), self.settings)
+        return Runner(model, self.native.with_model(model._native), self.settings, self.client)
 
     def for_structure(self, model: Model) -> Runner:
         """One for other variables, to which the user's order does not apply."""
         if self.settings.order is None:
             return self.with_model(model)
         settings = self.settings._replace(order=None, memory=self.native.memory)
-        return self._like(model, *engines.start(model._native, settings, ()))
+        return Runner(model, *engines.start(model._native, settings, ()), self.client)
 
     def latest(self, purpose: object, key: Hashable, make: Callable[[], Made]) -> Made:
         """`make()`, or the purpose's last result if that had this key, with its plans."""
@@ -75,7 +81,3 @@ class Runner:
             raise ArgumentError(
                 f"a checkpoint resumes a single run, and {call} takes several: leave it out"
             )
-
-    def _like(self, model: Model, native: _native.Engine, settings: Settings) -> Runner:
-        cluster = self.cluster and Cluster(self.cluster.client, model, native, settings)
-        return Runner(model, native, settings, cluster)

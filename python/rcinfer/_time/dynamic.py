@@ -16,9 +16,10 @@ from rcinfer._base.names import Name
 from rcinfer._base.progress import Tracker
 from rcinfer._drawing import charts, timeline
 from rcinfer._dynamic_files import read_dynamic, write_dynamic
-from rcinfer._engine import Engine, Frame, Variables, _distinct
+from rcinfer._engine import Engine, Frame
 from rcinfer._results import Marginals
 from rcinfer._rows import frames
+from rcinfer._running.arguments import Variables, distinct
 from rcinfer._running.derived import noise_of
 from rcinfer._time.filter import Filter
 from rcinfer._time.limits import engine_for
@@ -159,7 +160,7 @@ class DynamicModel:
         self, posteriors: Any, variables: Variables | None = None, ax: charts.Axes | None = None
     ) -> charts.Axes:
         """Draws posteriors against time: a frame from `smooth`, or a list of a filter's results."""
-        asked = self.variables if variables is None else _distinct(variables)
+        asked = self.variables if variables is None else distinct(variables)
         is_frame, bands = frames.is_frame(posteriors), []
         steps = [] if is_frame else list(posteriors)
         if not all(isinstance(step, Marginals) for step in steps):

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from rcinfer._base.checks import as_count
-from rcinfer._base.progress import ProgressOption, Tracker
+from rcinfer._base.progress import ProgressOption, reported
 from rcinfer._evidence import Evidence
 from rcinfer._results import Marginals
 from rcinfer._running.engines import Settings
 from rcinfer._time.outline import Outline
 from rcinfer.errors import ImpossibleEvidence
-
-Result = TypeVar("Result")
 
 
 class Filter:
@@ -45,28 +42,17 @@ class Filter:
         `evidence` is that step's, of any kind that an `Engine` takes.
         """
         try:
-            values, log_evidence = self._call(self._native.update, evidence)
+            values, log_evidence = reported(self._progress, self._native.update, evidence)
         except ImpossibleEvidence:
             step = self.steps
             message = f"the evidence at step {step} has probability zero after the steps before it"
             raise ImpossibleEvidence(message, step) from None
-        model = self._outline.first
-        marginals = Marginals(model, model._variables, values, log_evidence)
-        if evidence is not None:
-            marginals._given = dict(evidence)
-        return marginals
+        return Marginals(self._outline.first, None, values, log_evidence, evidence)
 
     def forecast(self, steps: int = 1) -> Marginals:
         """The posteriors so many steps after the latest, with no more evidence."""
-        values = self._call(self._native.forecast, as_count(steps, "steps", least=1))
-        model = self._outline.first
-        return Marginals(model, model._variables, values, self.log_evidence)
-
-    def _call(self, method: Callable[[Any, Any], Result], argument: object) -> Result:
-        if not self._progress:
-            return method(argument, None)
-        with Tracker(self._progress) as tracker:
-            return method(argument, tracker)
+        values = reported(self._progress, self._native.forecast, as_count(steps, "steps", least=1))
+        return Marginals(self._outline.first, None, values, self.log_evidence)
 
     def __getstate__(self) -> tuple[Any, ...]:
         # A progress callback belongs to its process, and stays behind.

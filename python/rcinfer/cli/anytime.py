@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 import rcinfer as rc
-from rcinfer._engine import Task
+from rcinfer._running.arguments import Task
 
 
 def add_flag(parser: argparse.ArgumentParser) -> None:

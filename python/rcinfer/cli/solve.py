@@ -9,8 +9,8 @@ from typing import Any
 
 import rcinfer as rc
 from rcinfer._base.names import Name
-from rcinfer._engine import Task
 from rcinfer._evidence import load_evidence_samples, load_query
+from rcinfer._running.arguments import Task
 from rcinfer.cli import anytime, options
 
 _TASKS: dict[str, Task] = {
