@@ -1,13 +1,13 @@
 """What an ordering search sees of a model or a graph."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from rcinfer import _native
-from rcinfer._evidence import Evidence, Likelihood, respelled
+from rcinfer._evidence import Evidence, Likelihood, respelled, weights_of
 from rcinfer.errors import ArgumentError, suggest
 from rcinfer.model import Model, PathLike
 
@@ -90,11 +90,9 @@ def _of_edges(edges: Iterable[Any], vertices: Iterable[Hashable]) -> Graph:
 def _of_model(model: Model, evidence: Mapping[Any, Any]) -> Graph:
     """A variable with one state left is a constant of its tables, and joins nothing."""
     native, cards = model._native, model._native.cards
-    for v, finding in zip(native.indices(evidence), evidence.values(), strict=True):
-        if not isinstance(finding, Likelihood):
-            states = finding if isinstance(finding, Set) else [finding]
-            if len({native.state_index(v, state) for state in states}) == 1:
-                cards[v] = 1
+    for name, finding in evidence.items():
+        if not isinstance(finding, Likelihood) and weights_of(model, name, finding).sum() == 1:
+            cards[native.index(name)] = 1
     kept = [v for v, card in enumerate(cards) if card > 1]
     positions = {v: position for position, v in enumerate(kept)}
     scopes = [[positions[v] for v in scope if v in positions] for scope in model._scopes]

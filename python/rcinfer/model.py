@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set, Sized
 from functools import cached_property
-from itertools import combinations
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,16 +16,12 @@ from rcinfer._arrays.gates import Deterministic, Rule
 from rcinfer._arrays.scope import Scope
 from rcinfer._base.checks import as_amount
 from rcinfer._base.names import Matcher, Name
-from rcinfer._drawing import views
 from rcinfer.errors import EvidenceError, ModelError, UnknownName, suggest
 from rcinfer.noisy import Array, NoisyMax, NoisyOr, Parameters
 from rcinfer.table import Table, shaped_table
 
 if TYPE_CHECKING:
-    from rcinfer._drawing.network import Node, Scene
-
-# Up to so many variables and factors, a notebook shows the picture at once.
-_PICTURED_VARIABLES, _PICTURED_FACTORS = 150, 1000
+    from rcinfer._drawing.subject import Subject
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Values: TypeAlias = Array | NoisyOr | NoisyMax | Deterministic
@@ -154,7 +149,7 @@ class Model:
             if isinstance(setting, Sized) and not isinstance(setting, str | bytes | Set):
                 tables[variable] = setting
             else:
-                state = native.state_index(position, Matcher(self.states(variable)).own(setting))
+                state = self._state(position, setting)
             states.append((position, state))
         cut = Model(native.intervened(states))
         return cut.with_tables(tables) if tables else cut  # type: ignore[arg-type]
@@ -184,6 +179,10 @@ class Model:
             raise ModelError("a Markov network has no parents or CPTs: see its `factors`")
         return self._native.index(variable)
 
+    def _state(self, position: int, label: object) -> int:
+        """The position of a variable's state, in any spelling that evidence may have."""
+        return self._native.state_index(position, Matcher(self._states[position]).own(label))
+
     def _key(self, position: int) -> Name:
         return self._variables[position] if self.is_bayesian else position
 
@@ -204,55 +203,15 @@ class Model:
         scope, names, states = self._scopes[position], self._variables, self._states
         return tuple([names[v] for v in scope]), tuple([states[v] for v in scope])
 
-    def _joined(self) -> Iterable[Sequence[int]]:
-        """Groups of variables that the graph joins in pairs. An arc has its parent first."""
-        if self.is_bayesian:
-            return ((parent, scope[-1]) for scope in self._scopes for parent in scope[:-1])
-        return map(sorted, self._scopes)
+    def _subject(self) -> Subject:
+        from rcinfer._drawing.subject import Subject  # its imports are slow
 
-    def _nodes(self, shown: Iterable[int], *, titles: bool) -> list[Node]:
-        from rcinfer._drawing.network import Node
-
-        nodes = []
-        for name in (self._variables[variable] for variable in shown):
-            hint = f"{name}: {self.comments[name]}" if name in self.comments else str(name)
-            nodes.append(Node(self.titles.get(name, str(name)) if titles else str(name), hint))
-        return nodes
-
-    def _scene(
-        self,
-        shown: Sequence[int],
-        nodes: list[Node],
-        positions: Mapping[Name, tuple[float, float]],
-        joined: Iterable[Sequence[int]] | None = None,
-    ) -> Scene:
-        """The picture of some variables. It takes their `positions` only if each has one."""
-        from rcinfer._drawing.network import scene
-
-        places = {variable: place for place, variable in enumerate(shown)}
-        joined = self._joined() if joined is None else joined
-        groups = {tuple(places[v] for v in group if v in places) for group in joined}
-        arcs = sorted({arc for group in groups for arc in combinations(group, 2)})
-        names = [self._variables[variable] for variable in shown]
-        given = [(float(x), float(y)) for x, y in (positions[v] for v in names if v in positions)]
-        return scene(
-            nodes, arcs, given if len(given) == len(names) else None, directed=self.is_bayesian
-        )
-
-    @property
-    def _is_pictured(self) -> bool:
-        return (
-            len(self._variables) <= _PICTURED_VARIABLES and len(self._scopes) <= _PICTURED_FACTORS
-        )
+        captions = self.titles, self.comments, self.positions
+        return Subject(self._variables, self._scopes, self.is_bayesian, *captions)
 
     def _repr_html_(self) -> str:
-        from rcinfer._drawing.svg import svg
-
-        shown, caption = range(len(self._variables)), repr(self)[1:-1]
-        if not self._is_pictured:
-            return views.framed("", f"{caption}. Draw a part with plot.network(model, around=...).")
-        scene = self._scene(shown, self._nodes(shown, titles=True), self.positions)
-        return views.framed(svg(scene), caption)
+        advice = ". Draw a part with plot.network(model, around=...)."
+        return self._subject().html(repr(self)[1:-1], advice)
 
     def __eq__(self, other: object) -> bool:
         return self._native.equals(other._native) if isinstance(other, Model) else NotImplemented

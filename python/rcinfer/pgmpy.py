@@ -12,6 +12,7 @@ from pgmpy.factors.discrete import DiscreteFactor
 import rcinfer as rc
 from rcinfer import _native
 from rcinfer._base.text import LARGEST_LOG
+from rcinfer._running.derived import relevant
 from rcinfer.interop.pgmpy import _name, _names
 
 __all__ = ["VariableElimination"]
@@ -180,12 +181,8 @@ def _weight(log: float) -> float:
 
 def _ancestral(model: rc.Model, variables: list[Any]) -> rc.Model:
     """The part of a Bayesian network that holds `variables` and their ancestors."""
-    parents, pending = {}, list(variables)
-    while pending:
-        if (variable := pending.pop()) not in parents:
-            parents[variable] = model.parents(variable)
-            pending += parents[variable]
-    cpts = {variable: (own, model.cpt(variable).values) for variable, own in parents.items()}
+    kept = (model.variables[at] for at in relevant(model, model._native.indices(variables)))
+    cpts = {variable: (model.parents(variable), model.cpt(variable).values) for variable in kept}
     return rc.Model.bayesian({variable: model.states(variable) for variable in cpts}, cpts)
 
 

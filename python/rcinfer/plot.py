@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from rcinfer._decisions.diagram import InfluenceDiagram
 from rcinfer._drawing import charts, layout
 from rcinfer._drawing.network import Scene
 from rcinfer._engine import Engine
-from rcinfer._evidence import Evidence, Finding, Likelihood, respelled
+from rcinfer._evidence import Evidence, Finding, Likelihood, respelled, weights_of
 from rcinfer._plan import Plan, Tradeoff
 from rcinfer._results import Marginals
 from rcinfer.errors import (
@@ -76,13 +77,14 @@ def network(
     captions = {name: _describe(model, name, finding) for name, finding in findings.items()}
     tables = _posteriors(model, names, findings, posteriors)
 
-    nodes = model._nodes(shown, titles=titles)
+    subject = model._subject()
+    nodes = subject.nodes(shown, titles=titles)
     for node, variable, name in zip(nodes, shown, names, strict=True):
         node.is_focus, node.hidden = variable in focus, hidden.get(variable, 0)
         node.finding = captions.get(name)
         if name in tables:
             node.bars = _bars(name, model.states(name), tables[name])
-    return _paint(model._scene(shown, nodes, _positions(model, names, positions)), ax)
+    return _paint(subject.scene(shown, nodes, _positions(model, names, positions)), ax)
 
 
 def diagram(
@@ -99,7 +101,8 @@ def diagram(
     model = diagram._model
     charts.check_fits(len(model.variables), "nodes", "")
     placed = _positions(model, model.variables, positions)
-    return _paint(diagram._scene(diagram._nodes(titles=titles), placed), ax)
+    subject, shown = diagram._subject(), range(len(model.variables))
+    return _paint(subject.scene(shown, subject.nodes(shown, titles=titles), placed), ax)
 
 
 def _positions(
@@ -137,7 +140,7 @@ def _choose(
     several = isinstance(around, Iterable) and not isinstance(around, str)
     focus = set(model._native.indices(around if several else [around]))  # type: ignore[arg-type]
     groups = defaultdict(list)
-    for group in model._joined():
+    for group in model._subject().joined():
         for variable in group:
             groups[variable].append(group)
 
@@ -181,10 +184,8 @@ def _bars(name: Name, states: Sequence[Name], posterior: object) -> list[tuple[s
 def _describe(model: Model, name: Name, finding: Finding) -> str:
     if isinstance(finding, Likelihood):
         return " : ".join(f"{weight:.3g}" for weight in finding.weights)
-    variable = model._native.index(name)
-    states = finding if isinstance(finding, Set) else [finding]
-    places = sorted(model._native.state_index(variable, state) for state in states)
-    return "= " + " or ".join(str(model.states(name)[place]) for place in places)
+    states = compress(model.states(name), weights_of(model, name, finding))
+    return "= " + " or ".join(map(str, states))
 
 
 def _is_point(point: Any) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 from rcinfer import _native
 from rcinfer._arrays.scope import Scope
 from rcinfer._base.names import Name
+from rcinfer._base.walks import reached
 from rcinfer._decisions.expectation import Term
-from rcinfer._decisions.graph import Graph, reached
+from rcinfer._decisions.graph import Graph
 from rcinfer._decisions.session import Options, Session
 from rcinfer._decisions.solution import Solution
 from rcinfer._decisions.solver import best_policies, in_range, pose
-from rcinfer._drawing import views
 from rcinfer._evidence import Evidence
 from rcinfer.errors import ArgumentError, ModelError, suggest
 from rcinfer.model import Model, PathLike, Values, _items, _names, _pair
@@ -23,7 +23,7 @@ from rcinfer.noisy import Array
 from rcinfer.table import Table, shaped_table
 
 if TYPE_CHECKING:
-    from rcinfer._drawing.network import Node, Scene
+    from rcinfer._drawing.subject import Subject
 
 
 class InfluenceDiagram:
@@ -224,27 +224,18 @@ class InfluenceDiagram:
         graph.check_sequence(order := self._model._native.indices(sequence))
         return order
 
-    def _nodes(self, *, titles: bool) -> list[Node]:
-        nodes = self._model._nodes(range(len(self._model.variables)), titles=titles)
-        for at, node in enumerate(nodes):
-            is_decision = at in self._graph.is_decision
-            node.kind = (
-                "utility" if at in self._utilities else "decision" if is_decision else "chance"
-            )
-        return nodes
-
-    def _scene(self, nodes: list[Node], positions: Mapping[Name, tuple[float, float]]) -> Scene:
-        shown = range(len(nodes))
-        arcs = ((parent, child) for child in shown for parent in self._arcs(child))
-        return self._model._scene(shown, nodes, positions, arcs)
+    def _subject(self) -> Subject:
+        nodes, decisions = range(len(self._model.variables)), self._graph.is_decision
+        return self._model._subject()._replace(
+            scopes=[[*self._arcs(node), node] for node in nodes],
+            kinds=[
+                "utility" if at in self._utilities else "decision" if at in decisions else "chance"
+                for at in nodes
+            ],
+        )
 
     def _repr_html_(self) -> str:
-        from rcinfer._drawing.svg import svg
-
-        if not self._model._is_pictured:
-            return views.framed("", repr(self)[1:-1])
-        scene = self._scene(self._nodes(titles=True), self.positions)
-        return views.framed(svg(scene), repr(self)[1:-1])
+        return self._subject().html(repr(self)[1:-1])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, InfluenceDiagram):

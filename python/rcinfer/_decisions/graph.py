@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from rcinfer._base.names import Name
+from rcinfer._base.walks import reached
 from rcinfer.errors import ArgumentError, EvidenceError, ModelError
 
 _SHOWN_IN_CYCLE = 12
@@ -87,18 +88,6 @@ class Graph:
             raise EvidenceError(
                 f"evidence comes before the first decision, and {self.names[variable]!r} is {what}"
             )
-
-
-def reached(starts: Iterable[int], arcs: Sequence[Iterable[int]]) -> set[int]:
-    """`starts`, and all that `arcs` lead to from there."""
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for variable in arcs[pending.pop()]:
-            if variable not in found:
-                found.add(variable)
-                pending.append(variable)
-    return found
 
 
 def in_sequence(graph: Graph, sequence: Sequence[int]) -> Callable[[int], Sight]:

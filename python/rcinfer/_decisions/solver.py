@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rcinfer._base.text import size
+from rcinfer._base.walks import reached
 from rcinfer._decisions.expectation import (
     Floats,
     Network,
@@ -19,10 +20,10 @@ from rcinfer._decisions.expectation import (
     has_many_scales,
     working_bytes,
 )
-from rcinfer._decisions.graph import Graph, reached
+from rcinfer._decisions.graph import Graph
 from rcinfer._decisions.session import Session
 from rcinfer._decisions.stages import Stage, stages
-from rcinfer._evidence import Evidence, Likelihood, respelled
+from rcinfer._evidence import Evidence, Likelihood, respelled, weights_of
 from rcinfer._running.engines import Request
 from rcinfer.errors import BudgetError, EvidenceError, ImpossibleEvidence, RangeError
 from rcinfer.model import Model
@@ -74,13 +75,8 @@ def pose(model: Model, graph: Graph, utilities: Mapping[int, Term], evidence: Ev
     fixed = {}
     for variable, finding in findings.items():
         # Checked here, since the parts that are queried have lost the names.
-        if isinstance(finding, Likelihood):
-            name, count = model.variables[variable], len(model._states[variable])
-            if len(finding.weights) != count:
-                raise EvidenceError(f"{name!r} has {count} states, so {finding!r} does not fit it")
-        elif isinstance(finding, Set):
-            for state in finding:
-                native.state_index(variable, state)
+        if isinstance(finding, Likelihood | Set):
+            weights_of(model, model.variables[variable], finding)
         else:
             fixed[variable] = native.state_index(variable, finding)
     terms, bases = [], []

@@ -11,7 +11,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from rcinfer._decisions.graph import Graph, OpenOrder, Sight, by_arcs, in_sequence, reached
+from rcinfer._base.walks import reached
+from rcinfer._decisions.graph import Graph, OpenOrder, Sight, by_arcs, in_sequence
 from rcinfer.errors import ArgumentError
 
 _SHOWN_DECISIONS = 8

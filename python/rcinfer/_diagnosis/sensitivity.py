@@ -9,7 +9,7 @@ import numpy as np
 
 from rcinfer import _native
 from rcinfer._base.checks import as_count
-from rcinfer._base.names import Matcher, Name
+from rcinfer._base.names import Name
 from rcinfer._base.progress import Tracker
 from rcinfer._diagnosis.cases import Findings, by_position, impossible
 from rcinfer._diagnosis.curves import Curves, Event
@@ -49,7 +49,7 @@ def sensitivity(
         raise ModelError("sensitivity needs a Bayesian network: a Markov network has `gradients`")
     runner.refuse_checkpoint("sensitivity")
     states, target = model.states(variable), model._native.index(variable)
-    wanted = model._native.state_index(target, Matcher(states).own(state))
+    wanted = model._state(target, state)
     event = Event(runner, by_position(model, seen), target, wanted)
     title = f"P({variable} = {states[wanted]}{' | evidence' * bool(seen)})"
     curves = Curves(event, tracker)

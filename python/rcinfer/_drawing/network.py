@@ -6,11 +6,13 @@ import math
 import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 from unicodedata import category, combining, east_asian_width
 
 from rcinfer._drawing import charts
 from rcinfer._drawing.layout import ARROW, Arc, Point, Route, Shape, arrange
+
+Kind: TypeAlias = Literal["chance", "decision", "utility"]
 
 ARC_COLOUR = "#6b7785"
 _INK, _FAINT, _TRACK = "#1c2733", "#5f6b78", "#edf0f4"
@@ -46,7 +48,7 @@ class Node:
     is_focus: bool = False
     hidden: int = 0
     """Its neighbours that are not drawn."""
-    kind: Literal["chance", "decision", "utility"] | None = None
+    kind: Kind | None = None
     """In an influence diagram."""
 
 

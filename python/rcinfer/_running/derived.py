@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rcinfer import _native
 from rcinfer._base.progress import Tracker
+from rcinfer._base.walks import reached
 from rcinfer._results import factor_sizes
 from rcinfer._rows.held import HeldRows
 from rcinfer._running.runner import Runner
@@ -43,13 +44,7 @@ def relevant(model: Model, needed: Iterable[int]) -> list[int]:
     """The variables that bear on the `needed` ones, ascending: with arcs, their ancestors."""
     if not model.is_bayesian:
         return list(range(len(model.variables)))
-    scopes, found = model._scopes, set(needed)
-    pending = list(found)
-    while pending:
-        new = set(scopes[pending.pop()]) - found
-        found |= new
-        pending += new
-    return sorted(found)
+    return sorted(reached(needed, model._scopes))
 
 
 def joined_to(model: Model, target: int, children: Iterable[int], cut: Container[int]) -> list[int]:

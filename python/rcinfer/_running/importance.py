@@ -6,7 +6,7 @@ rules out is missing from those, and needs other tables.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from rcinfer import _native
 from rcinfer._arrays.active import Active, active_states
 from rcinfer._arrays.scope import Scope
-from rcinfer._base.names import Matcher, Name
-from rcinfer._evidence import Evidence, Likelihood, respelled
+from rcinfer._base.names import Name
+from rcinfer._evidence import Evidence, Likelihood, respelled, weights_of
 from rcinfer._running.engines import Request
 from rcinfer.errors import EvidenceError, ImpossibleEvidence, ModelError
 from rcinfer.model import Model
@@ -61,7 +61,7 @@ def importance(
     if not model.is_bayesian:
         raise ModelError("importance needs a Bayesian network: a Markov network has no roots")
     native, seen = model._native, respelled(model, evidence)
-    wanted = native.state_index(native.index(variable), Matcher(model.states(variable)).own(state))
+    wanted = model._state(native.index(variable), state)
     if variable in seen:
         raise EvidenceError(f"{variable!r} is in the evidence, so no root can change it")
     event, cards = _Event(model, run, variable, wanted), native.cards
@@ -76,7 +76,7 @@ def importance(
     allowed = priors > 0
     for at, root in enumerate(roots):
         if root in seen:
-            allowed[at] &= np.greater(_weights(seen[root], names[at]), 0)
+            allowed[at] &= weights_of(model, root, seen[root]) > 0
     missing, settings = np.nonzero(~allowed)
     ruled_out = {roots[at]: int(s) for at, s in zip(missing, settings, strict=True)}
     forced = event.with_each(ruled_out, seen)
@@ -199,9 +199,3 @@ class _Event:
 def _shares(logs: Numbers) -> Numbers:
     weights: Numbers = np.exp(logs - logs.max())
     return weights / math.fsum(weights)
-
-
-def _weights(finding: Any, states: Sequence[Name]) -> Sequence[float]:
-    if isinstance(finding, Likelihood):
-        return list(finding.weights)
-    return [state in (finding if isinstance(finding, Set) else {finding}) for state in states]

@@ -15,6 +15,7 @@ from rcinfer._arrays.gates import Gate
 from rcinfer._arrays.lag import Lag
 from rcinfer._arrays.scope import Scope
 from rcinfer._base.names import Name
+from rcinfer._base.walks import reached
 from rcinfer._running.engines import Settings
 from rcinfer.errors import ModelError
 from rcinfer.model import Model, Values, _Builder, _flatten, _items, _names, _pair
@@ -70,14 +71,8 @@ class Outline:
 
     def ancestors(self, variables: Iterable[int]) -> set[int]:
         """At any lag, and with the variables themselves."""
-        found = set(variables)
-        pending = list(found)
-        while pending:
-            own = self.families[pending.pop()]
-            new = {v for family in own for v, _ in self.parents(family.node)} - found
-            found |= new
-            pending += new
-        return found
+        parents = [[v for one in own for v, _ in self.parents(one.node)] for own in self.families]
+        return reached(variables, parents)
 
 
 def outline(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rcinfer import _native
 from rcinfer._base.progress import Tracker
-from rcinfer._evidence import Likelihood, respell
+from rcinfer._evidence import Likelihood, respell, weights_of
 from rcinfer._rows.frames import Frame
 from rcinfer._rows.rows import MISSING, Coded, Rows
 from rcinfer.errors import EvidenceError, ImpossibleEvidence
@@ -111,13 +111,4 @@ class _Steps(Rows):
 
     def _weights(self, variable: int, finding: object) -> Sequence[float]:
         name, states = self.model.variables[variable], self.model._states[variable]
-        own = respell(name, states, finding)
-        if isinstance(own, Set):
-            allowed = {self.model._native.state_index(variable, state) for state in own}
-            return [float(state in allowed) for state in range(len(states))]
-        if len(own.weights) != len(states):
-            raise EvidenceError(
-                f"the likelihood of {name!r} has {len(own.weights)} weights, "
-                f"but it has {len(states)} states"
-            )
-        return tuple(own.weights)
+        return tuple(weights_of(self.model, name, respell(name, states, finding)).tolist())

@@ -6,28 +6,25 @@ Each row is one case. An empty cell is unobserved, and a variable with no column
 import argparse
 import errno
 import os
-import sys
 import warnings
-from contextlib import nullcontext
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import rcinfer as rc
 from rcinfer._learning.fit import MAX_ITER, PRIOR, TOL, fit_rows
-from rcinfer._rows.csv_file import Chunk, CsvFile
+from rcinfer._rows.csv_file import Chunk
 from rcinfer._rows.held import HeldRows
-from rcinfer.cli import options
+from rcinfer.cli import cases, options
 
 _ROWS = 1 << 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_engine(parser)
+    cases.add_file(parser)
     add = parser.add_argument
-    add("cases", metavar="CASES.csv", help="which may be gzipped, or - for standard input")
     add("output", metavar="OUT", help="the model file to write; .gz compresses it")
-    add("--encoding", default="utf-8", metavar="NAME", help="of CASES.csv, if it is not UTF-8")
     add("--to", metavar="FORMAT", help="the format of OUT, if its extension does not say")
     add = parser.add_argument_group("learning").add_argument
     add("--weights", metavar="COLUMN", help="the column that says how often each row counts")
@@ -55,10 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.check_output(args.output, args)
-    if all(map(os.path.isfile, (args.cases, args.output))) and os.path.samefile(
-        args.cases, args.output
-    ):
-        raise rc.ArgumentError(f"{args.output} is also an input: give another file to write")
     with options.open_engine(args) as engine:
         model = engine.model
         _try_saving(model, args)
@@ -92,9 +85,8 @@ def _try_saving(model: rc.Model, args: argparse.Namespace) -> None:
 
 def _read(args: argparse.Namespace, model: rc.Model) -> HeldRows:
     """Equal rows are merged as they come, so a long file of few distinct cases takes little."""
-    is_piped, parts = args.cases == "-", []
-    with nullcontext(sys.stdin.buffer) if is_piped else open(args.cases, "rb") as raw:
-        file = CsvFile(raw, "standard input" if is_piped else args.cases, args.encoding, model)
+    parts = []
+    with cases.opened(args, model) as (file, *_):
         kept = file.keep([] if args.weights is None else [args.weights])
         for chunk in file.chunks(_ROWS, kept, 0):
             for place in kept:

@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -25,21 +25,25 @@ def add_engine(parser: argparse.ArgumentParser, **how: Any) -> None:
     add_model(parser, **how)
     add_search(parser)
     add = parser.add_argument_group("engine options").add_argument
-    add("--memory", metavar="SIZE", help="such as 512MB or 2GiB (default: half of what is free)")
+    add_limits(add, "refuse a query that takes longer, planning included")
     add("--plan-time", type=float, metavar="SECONDS", help="(default: follows the cost)")
-    add(
-        "--time-limit",
-        type=float,
-        default=DEFAULT_TIME_LIMIT,
-        metavar="SECONDS",
-        help="refuse a query that takes longer, planning included (default: one day)",
-    )
     add("--order", metavar="FILE", help="an elimination order, one variable a line")
     add("--plans", action="append", default=[], metavar="FILE", help="reuse a saved plan")
     add("--spill", metavar="DIRECTORY", help="keep caches on disk there")
     add("--disk", metavar="SIZE", help="how much of that disk to use")
     add("--checkpoint", metavar="FILE", help="save progress there, and resume from it")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def add_limits(add: Callable[..., object], of_time: str) -> None:
+    add("--memory", metavar="SIZE", help="such as 512MB or 2GiB (default: half of what is free)")
+    add(
+        "--time-limit",
+        type=float,
+        default=DEFAULT_TIME_LIMIT,
+        metavar="SECONDS",
+        help=f"{of_time} (default: one day)",
+    )
 
 
 def add_search(parser: argparse.ArgumentParser) -> None:
@@ -136,7 +140,7 @@ def check_output(path: str | None, args: argparse.Namespace) -> None:
     if path == "-":
         raise rc.ArgumentError("this output needs a file's name, and cannot go to -")
     given = vars(args)
-    inputs = [given.get(name) for name in ("model", "evidence_file", "order")]
+    inputs = [given.get(name) for name in ("model", "cases", "evidence_file", "order")]
     if path and os.path.isfile(path):
         for other in filter(os.path.isfile, filter(None, inputs)):
             if os.path.samefile(path, other):

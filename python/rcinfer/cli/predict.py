@@ -5,13 +5,10 @@ length.
 """
 
 import argparse
-import os
-import sys
 from contextlib import ExitStack
 
 from rcinfer._base.progress import Tracker
-from rcinfer._rows.csv_file import CsvFile
-from rcinfer.cli import options
+from rcinfer.cli import cases, options
 from rcinfer.cli.records import Records
 
 # Enough to hide the costs of a chunk. A cluster needs more to share out.
@@ -20,29 +17,19 @@ _ROWS, _CLUSTER_ROWS = 4096, 65_536
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_engine(parser)
-    parser.add_argument(
-        "cases", metavar="CASES.csv", help="which may be gzipped, or - for standard input"
-    )
-    parser.add_argument(
-        "--encoding", default="utf-8", metavar="NAME", help="of CASES.csv, if it is not UTF-8"
-    )
+    cases.add_file(parser)
     options.add_variables(parser, "those without a column")
     options.add_evidence(parser)
     parser.add_argument("--mmap", action="store_true", help="write the most probable states")
-    parser.add_argument(
-        "--keep", action="append", default=[], metavar="COLUMN", help="copy a column to the output"
-    )
+    cases.add_keep(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         engine = stack.enter_context(options.open_engine(args, progress=False))
         tracker = stack.enter_context(Tracker(args.progress))
-        raw = sys.stdin.buffer if args.cases == "-" else stack.enter_context(open(args.cases, "rb"))
-        size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
-        model = engine.model
-        name = "standard input" if args.cases == "-" else args.cases
-        file = CsvFile(raw, name, args.encoding, model)
+        source = stack.enter_context(cases.opened(args, engine.model))
+        model, file = engine.model, source.file
         kept = file.keep(args.keep)
         evidence = options.evidence(args, model)
         variables = tuple(options.asked(args, model)) or None
@@ -60,4 +47,4 @@ def run(args: argparse.Namespace) -> None:
                 titles = map(str, query.variables) if args.mmap else query.titles()
                 records = Records([*(file.header[at] for at in kept), *titles], as_json=args.json)
             records.write(names, numbers)
-            tracker("running", raw.tell() / size if size else None)
+            tracker("running", source.fraction_read())
