@@ -243,6 +243,13 @@ def test_new_tables_keep_plans_and_options():
     assert (changed.marginals()["A"]["a0"], engine.marginals()["A"]["a0"]) == approx((0, 0.3))
 
 
+def test_marginals_may_be_unpickled_at_any_address():
+    buffers, engine = [], rc.Engine(grid(3))
+    data = pickle.dumps(engine.marginals(), protocol=5, buffer_callback=buffers.append)
+    odd = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
+    assert odd and pickle.loads(data, buffers=odd) == engine.marginals()
+
+
 def test_an_engine_is_pickled_with_its_plans():
     engine = rc.Engine(grid(5), memory="1MB", progress=lambda _: None)
     expected = engine.marginals()

@@ -15,7 +15,6 @@ from collections.abc import (
     Sized,
     ValuesView,
 )
-from functools import cached_property
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,6 +87,7 @@ class _Results(Mapping[Name, Table]):
     _model: Model
     _keys: Sequence[Name]
     _values: NDArray[np.float64]
+    _built: dict[Name, Any] | None = None
     log_evidence: float
 
     def __len__(self) -> int:
@@ -97,18 +97,23 @@ class _Results(Mapping[Name, Table]):
         return iter(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._index
+        return key in self._indexed()
 
     def _find(self, key: Name) -> Any:
         try:
-            return self._index[key]
+            return (self._built or self._indexed())[key]
         except KeyError:
             raise UnknownName(f"no result for {key!r}{suggest(key, self._keys)}") from None
 
-    @property
+    def _indexed(self) -> dict[Name, Any]:
+        # A small query would notice the lock of a `cached_property`.
+        if self._built is None:
+            self._built = self._build()
+        return self._built
+
     @abstractmethod
-    def _index(self) -> dict[Name, Any]:
-        """What `_find` gives for each key. It is made on first use."""
+    def _build(self) -> dict[Name, Any]:
+        """What `_find` gives for each key."""
 
 
 class Tables(_Results):
@@ -136,8 +141,7 @@ class Tables(_Results):
             )
         return shaped_table(variables, states, self._values[start:stop].copy())
 
-    @cached_property
-    def _index(self) -> dict[Name, Any]:
+    def _build(self) -> dict[Name, Any]:
         spans = pairwise(accumulate(factor_sizes(self._model, self._omitted), initial=0))
         return dict(zip(self._keys, enumerate(spans), strict=True))
 
@@ -177,21 +181,19 @@ class Marginals(_Results):
         """The findings that these posteriors rest on."""
         return respelled(self._model, self._given)
 
-    def __getstate__(self) -> object:
-        # The core could not make the index later from an array unpickled at an odd address.
-        return {**vars(self), "_index": self._index}
-
     def values(self) -> ValuesView[Table]:
-        return self._index.values()
+        return self._indexed().values()
 
     def items(self) -> ItemsView[Name, Table]:
-        return self._index.items()
+        return self._indexed().items()
 
-    @cached_property
-    def _index(self) -> dict[Name, Table]:
+    def _build(self) -> dict[Name, Table]:
         model, keys = self._model, self._keys
-        states = model._states if keys is model._variables else map(model.states, keys)
-        return _native.posteriors(Table, keys, states, self._values)
+        if keys is model._variables:
+            scopes, axes = model._lone_axes
+        else:
+            scopes, axes = tuple(zip(keys)), tuple(zip(map(model.states, keys)))
+        return _native.posteriors(Table, scopes, axes, self._values)
 
     def to_dict(self) -> dict[Name, dict[Name, float]]:
         """`{variable: {state: probability}}`."""

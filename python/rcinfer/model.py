@@ -77,6 +77,11 @@ class Model:
         return self._native.state_names()
 
     @cached_property
+    def _lone_axes(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """The `variables` and the `states` of each variable's posterior, which answers share."""
+        return tuple(zip(self._variables)), tuple(zip(self._states))
+
+    @cached_property
     def _scopes(self) -> list[list[int]]:
         return self._native.scopes()
 

@@ -1,7 +1,12 @@
 //! Answers as numpy arrays.
 
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
-use pyo3::{prelude::*, sync::PyOnceLock, types::PyDict};
+use pyo3::{
+    intern,
+    prelude::*,
+    sync::PyOnceLock,
+    types::{PyDict, PyTuple},
+};
 
 use crate::query::Answer;
 
@@ -94,22 +99,28 @@ fn array<'py, T: Element>(
     }
 }
 
-/// Cuts marginals into `{variable: table(variables, states, values)}`. In Python, this would take
-/// longer than most queries on a small network.
+/// Cuts marginals into `{variable: table(scope, axes, values)}`, where a scope is `(variable,)` and
+/// its axes are `(states,)`. In Python, this would take longer than most queries on a small network.
 #[pyfunction]
 pub fn posteriors<'py>(
     table: &Bound<'py, PyAny>,
-    variables: &Bound<'py, PyAny>,
-    states: &Bound<'py, PyAny>,
+    scopes: &Bound<'py, PyTuple>,
+    axes: &Bound<'py, PyTuple>,
     values: &Bound<'py, PyArray1<f64>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, values) = (table.py(), values.to_vec()?);
+    let (py, values) = (table.py(), values.to_vec().or_else(|_| items(values))?);
     let (tables, mut rest) = (PyDict::new(py), &values[..]);
-    for (variable, names) in variables.try_iter()?.zip(states.try_iter()?) {
-        let (variable, names) = (variable?, names?);
-        let own = rest.split_off(..names.len()?).unwrap_or_default();
-        let made = table.call1(((&variable,), (names,), PyArray1::from_slice(py, own)))?;
-        tables.set_item(variable, made)?;
+    // Filling the slots from here spares a call of `__init__` for each table.
+    let new = table.getattr(intern!(py, "__new__"))?;
+    let class = PyTuple::new(py, [table])?;
+    for (scope, axes) in scopes.iter_borrowed().zip(axes.iter_borrowed()) {
+        let count = axes.cast::<PyTuple>()?.get_borrowed_item(0)?.len()?;
+        let (own, made) = (rest.split_off(..count), new.call1(&class)?);
+        let own = PyArray1::from_slice(py, own.unwrap_or_default());
+        made.setattr(intern!(py, "variables"), scope)?;
+        made.setattr(intern!(py, "states"), axes)?;
+        made.setattr(intern!(py, "values"), own)?;
+        tables.set_item(scope.cast::<PyTuple>()?.get_borrowed_item(0)?, made)?;
     }
     Ok(tables)
 }
