@@ -50,6 +50,16 @@ def test_a_conditioned_query_is_shared_among_the_workers(client, monkeypatch):
     assert min(done) > 0 and sum(done) > 4
 
 
+def test_the_workers_plan_a_long_query_that_has_been_simplified(client, monkeypatch):
+    monkeypatch.setattr(rc._running.cluster, "_LONG_SECONDS", 0.0)
+    model = clique(30).with_tables(dict.fromkeys([0, 57, 110, 159], np.eye(2)))
+    local, remote = engines(client, model, plan_time=None, memory="1MiB")
+    assert local.plan("marginals").method == "reduced(direct)"
+    before = sum(tasks_done(client).values())
+    assert flat(remote.marginals()) == approx(flat(local.marginals()), abs=1e-12)
+    assert sum(tasks_done(client).values()) > before + 8
+
+
 def test_each_worker_makes_its_own_estimate(client):
     model = clique(24)
     local, remote = rc.Engine(model), rc.Engine(model, client=client, memory=1, threads=1)

@@ -79,5 +79,5 @@ def grid(side):
 
 def test_a_search_gives_way_to_a_factored_program_in_a_split():
     engine = rc.Engine(grid(26), threads=1, time_limit=60)
-    split = engine._native.split(Request("mpe", None, {676: 1}), 64, None)
+    split = engine._native.split(Request("mpe", None, {676: 1}), 64, 1.0, False, None)
     assert rc.Plan(split.plan).method.startswith("factored")

@@ -16,7 +16,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use cache::{CallMemo, PlanCache, Validity};
 pub use files::{load, load_as, load_with, parse};
 pub use orders::find_order;
-pub use split::CASES_PER_SLOT;
+pub use split::{CASES_PER_SLOT, Splitting};
 
 use crate::{
     base::{Error, Result},

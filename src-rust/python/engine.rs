@@ -14,10 +14,11 @@ use super::{
 };
 use crate::{
     base::{Result, Var},
-    engine::Engine,
+    engine::{Engine, Splitting},
+    evaluate::Environment,
     query::{Answer, Options, Query},
     runtime::Control,
-    strategy::Plan,
+    strategy::{Plan, Smaller},
 };
 
 /// The fields of [`Options`], with the order by name.
@@ -35,11 +36,39 @@ struct Settings<'py> {
 
 type Callback = Option<Py<PyAny>>;
 
-#[pyclass(frozen, get_all, name = "Split", module = "rcinfer._native")]
+#[pyclass(frozen, name = "Split", module = "rcinfer._native")]
 pub struct PySplit {
+    #[pyo3(get)]
     variables: Vec<Var>,
+    #[pyo3(get)]
     cases: usize,
+    #[pyo3(get)]
     plan: Py<PyPlan>,
+    smaller: Option<Arc<Smaller>>,
+}
+
+#[pymethods]
+impl PySplit {
+    /// If the split is of a simplified query: its model, and the variables that it asks for.
+    fn smaller(&self) -> Option<(PyModel, Vec<Var>)> {
+        let smaller = self.smaller.as_ref()?;
+        let asked = smaller.key.targets().unwrap_or(&[]).to_vec();
+        let model = smaller.reduction.model.clone();
+        Some((PyModel { model }, asked))
+    }
+
+    /// The answer to the user's query, from that of the one that was split.
+    fn restored(&self, py: Python<'_>, answer: &PyAnswer) -> PyResult<PyAnswer> {
+        let answer = answer.to_answer(py)?;
+        let answer = detached(py, None, |control| match &self.smaller {
+            Some(smaller) => {
+                let _environment = Environment::enter();
+                smaller.reduction.restore(answer, 0, control)
+            }
+            None => Ok(answer),
+        })?;
+        Ok(PyAnswer::new(py, answer))
+    }
 }
 
 #[pyclass(frozen, name = "Engine", module = "rcinfer._native")]
@@ -133,15 +162,21 @@ impl PyEngine {
         py: Python<'_>,
         request: PyRequest<'_>,
         slots: usize,
+        share: f64,
+        is_rival: bool,
         progress: Callback,
     ) -> PyResult<PySplit> {
-        let split = self.ask(py, &request, progress, |e, query, c| {
-            e.split(query, slots, c)
-        })?;
+        let how = Splitting {
+            slots,
+            share,
+            is_rival,
+        };
+        let split = self.ask(py, &request, progress, |e, query, c| e.split(query, how, c))?;
         Ok(PySplit {
             variables: split.variables,
             cases: split.cases,
             plan: Py::new(py, PyPlan(split.plan))?,
+            smaller: split.smaller,
         })
     }
 

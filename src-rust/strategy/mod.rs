@@ -9,6 +9,7 @@
 
 mod anytime;
 mod branching;
+mod cases;
 mod context;
 mod direct;
 mod factored;

@@ -1,7 +1,8 @@
 """Queries and ordering searches on a Dask cluster.
 
-The core splits a query into cases and merges their answers. Dask schedules the cases, and redoes
-those of a worker that dies.
+The core splits a query into cases and merges their answers. The client plans only briefly, which
+tells how long a search the run is worth, and the workers make that search side by side. Dask
+schedules the tasks, and redoes those of a worker that dies.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from rcinfer._evidence import respelled
 from rcinfer._plan import Plan
 from rcinfer._running import engines
 from rcinfer._running.engines import Request, Settings
+from rcinfer.errors import BudgetError, TooExpensive
 from rcinfer.model import Model
 
 if TYPE_CHECKING:
@@ -31,6 +33,25 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
+# The workers wait while the client plans, so it takes only this share of the longest searches.
+_FIRST_SHARE = 0.02
+# A run that would keep the workers busy for so long is worth all of those, and a shorter one less.
+_LONG_SECONDS = 200.0
+
+
+class _Split(NamedTuple):
+    """The `plan` is for one case."""
+
+    variables: list[int]
+    cases: int
+    plan: _native.Plan
+
+    @staticmethod
+    def of(native: _native.Split) -> _Split:
+        return _Split(native.variables, native.cases, native.plan)
+
+    def seconds(self, threads: int) -> float:
+        return math.ceil(self.cases / threads) * self.plan.seconds
 
 
 class Cluster:
@@ -42,6 +63,7 @@ class Cluster:
         self.client, self._model, self._engine, self._settings = client, model, engine, settings
         self._remote_model: Future | None = None
         self._remote_engine: tuple[bytes, Future] | None = None
+        self._searched: tuple[bytes, _Split] | None = None
 
     def share_of(self, rows: int) -> int:
         """How many rows make one task."""
@@ -55,9 +77,69 @@ class Cluster:
         """Like a native engine, it holds the query to its own time limit."""
         tracker = tracker or Tracker(None)
         tracker.time_limit = min(tracker.time_limit, self._settings.time_limit)
-        request = self.portable(request)
-        threads = slots(self.client)
-        split = self._engine.split(request, threads, tracker)
+        request, threads = self.portable(request), slots(self.client)
+        first, is_final = self._first_split(request, threads, tracker)
+        cluster, split = self, _Split.of(first)
+        if smaller := first.smaller():
+            model, asked = smaller
+            engine = self._engine.with_model(model)
+            cluster = Cluster(self.client, Model(model), engine, self._settings)
+            request = Request(request.task, asked, None)
+        if not is_final:
+            split = self._best_split(cluster, request, split, threads, tracker)
+        try:
+            answer = cluster._in_cases(request, split, threads, tracker)
+        except BudgetError:
+            if split.cases == 1:
+                raise
+            # One case may need more than the case that was planned, and than the whole.
+            whole = _Split([], 1, cluster._engine.plan(request, tracker))
+            answer = cluster._in_cases(request, whole, threads, tracker)
+        return first.restored(answer) if smaller else answer
+
+    def answers(self, requests: Iterable[Request], plan: Plan, tracker: Tracker) -> Iterator[Any]:
+        jobs = (partial(_run, request) for request in requests)
+        return self._results(jobs, self.remote(plan), tracker)
+
+    def _first_split(
+        self, request: Request, threads: int, tracker: Tracker
+    ) -> tuple[_native.Split, bool]:
+        """The client's own, and whether that has had all the search that it will get."""
+        engine, settings = self._engine, self._settings
+        is_left_to_us = settings.plan_time is None and settings.order is None
+        # Samples follow the plan, so theirs may not depend on the workers.
+        if is_left_to_us and request.task != "sample" and not engine.plans(given=True):
+            # A refusal must rest on a full search, and the workers look only for programs.
+            with suppress(BudgetError):
+                brief = engine.split(request, threads, _FIRST_SHARE, False, tracker)
+                if not brief.plan.is_estimate:
+                    return brief, False
+        return engine.split(request, threads, 1.0, False, tracker), True
+
+    def _best_split(
+        self, cluster: Cluster, request: Request, first: _Split, threads: int, tracker: Tracker
+    ) -> _Split:
+        """Each of the workers' threads searches with a seed of its own, for as long as pays."""
+        # A plan that would be refused gets a full search first.
+        long = min(_LONG_SECONDS, tracker.time_limit)
+        share = first.seconds(threads) / long if first.seconds(threads) < long else 1.0
+        if share <= 2 * _FIRST_SHARE:
+            return first
+        key = pickle.dumps((first, threads))
+        if self._searched is not None and self._searched[0] == key:
+            return self._searched[1]
+        tracker.plan, settings = Plan(first.plan, first.cases), self._settings
+        seeded = (settings._replace(seed=settings.seed + at) for at in range(threads))
+        jobs = (partial(_rival, request, threads, share, own) for own in seeded)
+        found = [first, *filter(None, self._results(jobs, cluster._sent_model(), tracker, False))]
+        best = min(found, key=lambda split: split.seconds(threads))
+        if best.plan.method == "direct":  # any other may hold only for these values
+            self._searched = key, best
+        return best
+
+    def _in_cases(
+        self, request: Request, split: _Split, threads: int, tracker: Tracker
+    ) -> _native.Answer:
         tracker.plan = plan = Plan(split.plan, split.cases)
         plan._refuse_over(tracker.time_limit, min(threads, split.cases))
         jobs = (partial(_run_case, request, split.variables, case) for case in range(split.cases))
@@ -67,35 +149,40 @@ class Cluster:
                 tracker.span = (done / split.cases, (done + 1) / split.cases)
                 yield next(answers)
 
-        with closing(self._results(jobs, plan, tracker)) as answers:
+        with closing(self._results(jobs, self.remote(plan), tracker)) as answers:
             return self._engine.merged(request, counted(answers))
 
-    def answers(self, requests: Iterable[Request], plan: Plan, tracker: Tracker) -> Iterator[Any]:
-        return self._results((partial(_run, request) for request in requests), plan, tracker)
-
-    def _results(self, jobs: Iterator[Any], plan: Plan, tracker: Tracker) -> Generator[Any]:
-        """In the order of `jobs`, whichever finishes first. `plan` spares the workers a search."""
-        remote = self.remote(plan)
+    def _results(
+        self, jobs: Iterator[Any], subject: Future, tracker: Tracker, is_run: bool = True
+    ) -> Generator[Any]:
+        """`job(subject)` in the order of `jobs`, whichever finishes first."""
+        report = partial(tracker, "running", 0.0) if is_run else partial(tracker, "planning", None)
         # Bound into its job, a request is opaque to Dask, which looks for keys in arguments.
-        futures = (self.client.submit(job, remote, pure=False) for job in jobs)
+        futures = (self.client.submit(job, subject, pure=False) for job in jobs)
         waiting = deque(islice(futures, slots(self.client) * _native.CASES_PER_SLOT))
         try:
             while waiting:
-                _wait(waiting[0], tracker)
+                _wait(waiting[0], report)
                 waiting.extend(islice(futures, 1))
                 yield waiting.popleft().result()
         finally:
             if waiting:
                 self.client.cancel(list(waiting))
 
-    def remote(self, *plans: Plan) -> Future:
-        """The workers' engine. As a task, it is rebuilt if every copy is lost."""
+    def _sent_model(self) -> Future:
         if self._remote_model is None:
             self._remote_model = _sent(self.client, self._model._native)
+        return self._remote_model
+
+    def remote(self, *plans: Plan) -> Future:
+        """The workers' engine, whose `plans` spare it a search.
+
+        As a task, it is rebuilt if every copy is lost.
+        """
         known = [*self._engine.plans(given=True), *(plan._native for plan in plans)]
         state = pickle.dumps((self._settings, known))
         if self._remote_engine is None or self._remote_engine[0] != state:
-            engine = self.client.submit(WorkerEngine, self._remote_model, state, pure=False)
+            engine = self.client.submit(WorkerEngine, self._sent_model(), state, pure=False)
             self._remote_engine = state, engine
         return self._remote_engine[1]
 
@@ -129,15 +216,25 @@ def _sent(client: Client, value: object) -> Future:
     return client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
 
-def _wait(future: Future, tracker: Tracker) -> None:
+def _wait(future: Future, report: Callable[[], None]) -> None:
     from distributed import wait
 
     # Report before each task too, or a run of many short tasks would show no progress.
-    tracker("running", 0.0)
+    report()
     while not future.done():
         with suppress(TimeoutError):
             wait(future, timeout=_POLL_SECONDS)
-        tracker("running", 0.0)
+        report()
+
+
+def _rival(
+    request: Request, threads: int, share: float, settings: Settings, model: _native.Model
+) -> _Split | None:
+    engine, _ = engines.start(model, settings, ())
+    try:
+        return _Split.of(engine.split(request, threads, share, True, None))
+    except (BudgetError, TooExpensive):
+        return None
 
 
 def _run(request: Request, engine: WorkerEngine) -> _native.Answer:
