@@ -1,4 +1,4 @@
-"""The product as a whole: call overhead, start-up, growth, interruption and clusters."""
+"""The product as a whole: call overhead, start-up, growth, interruption and resuming."""
 
 import ctypes
 import itertools
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import rcinfer as rc
 from everyday import distinct_rows
-from harness import Figure, Timing, agree, problems, speedup, timed
+from harness import Figure, agree, problems, timed
 from rcinfer._base.text import duration, size
 
 COMMAND = (sys.executable, "-m", "rcinfer")
@@ -168,35 +168,4 @@ def checkpoints(options):
     yield Figure("share of the work repeated for each kill", extra / kills, 0.1, note, at_most=True)
 
 
-def cluster(options):
-    """Two single-threaded Dask workers against one, on a long conditioned run."""
-    from distributed import Client
-
-    def on(workers, model):
-        """The run's timing, and the seconds of planning before it, which the client does alone."""
-        local, starts = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}, []
-
-        def note_start(progress):
-            if progress.stage == "running":
-                starts.append(time.perf_counter())
-
-        with Client(n_workers=workers, threads_per_worker=1, **local) as client:
-            engine = rc.Engine(model, client=client, memory="16MiB", threads=1, progress=note_start)
-            whole = timed(engine.log_evidence)
-            running = time.perf_counter() - starts[0]
-        return Timing(running, whole.answer), whole.seconds - running
-
-    # A cluster plans its cases anew, so a local plan's seconds say little about its run.
-    for model in map(clique, itertools.count(36)):
-        one, planning_one = on(1, model)
-        if one.seconds >= options.long:
-            break
-    two, planning_two = on(2, model)
-    agree([one.answer, two.answer], rc.Engine(model).log_evidence(), 1e-9, "cluster")
-    yield speedup("two workers", two, one, 1.7, "one worker")
-    ratio = (one.seconds + planning_one) / (two.seconds + planning_two)
-    note = f"planning: {duration(planning_two)} and {duration(planning_one)}"
-    yield Figure("two workers, with planning", ratio, note=note)
-
-
-SECTIONS = (overhead, scaling, resident, interruption, checkpoints, cluster)
+SECTIONS = (overhead, scaling, resident, interruption, checkpoints)
