@@ -115,7 +115,7 @@ def test_the_workers_search_once_for_a_long_run(every_run_is_long):
     for state in (0, 1):
         expected = rc.Engine(model).log_evidence(evidence={0: state})
         assert engine.log_evidence(evidence={0: state}) == approx(expected)
-    assert client.tasks.count(cluster._rival) == 3
+    assert client.tasks.count(cluster._rival) == 3 * (cluster._BRIEF_SEARCHES + 1)
     assert client.tasks.count(cluster._run_case) > 2
 
 

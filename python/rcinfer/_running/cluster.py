@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,9 +34,11 @@ Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
 # The workers wait while the client plans, so it takes only this share of the longest searches.
-_FIRST_SHARE = 0.02
-# A run that would keep the workers busy for so long is worth all of those, and a shorter one less.
-_LONG_SECONDS = 200.0
+_BRIEF_SHARE = 0.02
+# Each worker thread makes so many of those too: on a dense model, seeds gain more than length does.
+_BRIEF_SEARCHES = 2
+# A run that would keep the workers busy for so long is worth a full search, and a shorter one less.
+_LONG_SECONDS = 300.0
 
 
 class _Split(NamedTuple):
@@ -111,7 +113,7 @@ class Cluster:
         if is_left_to_us and request.task != "sample" and not engine.plans(given=True):
             # A refusal must rest on a full search, and the workers look only for programs.
             with suppress(BudgetError):
-                brief = engine.split(request, threads, _FIRST_SHARE, False, tracker)
+                brief = engine.split(request, threads, _BRIEF_SHARE, False, tracker)
                 if not brief.plan.is_estimate:
                     return brief, False
         return engine.split(request, threads, 1.0, False, tracker), True
@@ -119,20 +121,22 @@ class Cluster:
     def _best_split(
         self, cluster: Cluster, request: Request, first: _Split, threads: int, tracker: Tracker
     ) -> _Split:
-        """Each of the workers' threads searches with a seed of its own, for as long as pays."""
-        # A plan that would be refused gets a full search first.
-        long = min(_LONG_SECONDS, tracker.time_limit)
-        share = first.seconds(threads) / long if first.seconds(threads) < long else 1.0
-        if share <= 2 * _FIRST_SHARE:
-            return first
+        """The workers search with seeds of their own: briefly, and then for as long as pays."""
         key = pickle.dumps((first, threads))
         if self._searched is not None and self._searched[0] == key:
             return self._searched[1]
-        tracker.plan, settings = Plan(first.plan, first.cases), self._settings
-        seeded = (settings._replace(seed=settings.seed + at) for at in range(threads))
-        jobs = (partial(_rival, request, threads, share, own) for own in seeded)
-        found = [first, *filter(None, self._results(jobs, cluster._sent_model(), tracker, False))]
-        best = min(found, key=lambda split: split.seconds(threads))
+        # A plan that would be refused gets a full search first.
+        long, best = min(_LONG_SECONDS, tracker.time_limit), first
+        seeded = (self._settings._replace(seed=seed) for seed in count(self._settings.seed + 1))
+        for each, most in ((_BRIEF_SEARCHES, _BRIEF_SHARE), (1, 1.0)):
+            share = best.seconds(threads) / long if best.seconds(threads) < long else 1.0
+            if share <= 2 * _BRIEF_SHARE:
+                break
+            tracker.plan = Plan(best.plan, best.cases)
+            arguments = request, threads, min(share, most)
+            jobs = (partial(_rival, *arguments, own) for own in islice(seeded, each * threads))
+            found = filter(None, self._results(jobs, cluster._sent_model(), tracker, False))
+            best = min([best, *found], key=lambda split: split.seconds(threads))
         if best.plan.method == "direct":  # any other may hold only for these values
             self._searched = key, best
         return best
