@@ -15,7 +15,6 @@ from collections.abc import (
     Sized,
     ValuesView,
 )
-from functools import cached_property
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -85,13 +84,11 @@ def samples(model: Model, answer: _native.Answer, count: int, check: Callable[[]
 class _Results(Mapping[Name, Table]):
     """Tables whose values lie end to end in one array, until they are asked for."""
 
-    def __init__(
-        self, model: Model, keys: Sequence[Name], values: NDArray[np.float64], log_evidence: float
-    ) -> None:
-        self._model = model
-        self._keys = keys
-        self._values = values
-        self.log_evidence = log_evidence
+    _model: Model
+    _keys: Sequence[Name]
+    _values: NDArray[np.float64]
+    _built: dict[Name, Any] | None = None
+    log_evidence: float
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -100,18 +97,23 @@ class _Results(Mapping[Name, Table]):
         return iter(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._index
+        return key in self._indexed()
 
     def _find(self, key: Name) -> Any:
         try:
-            return self._index[key]
+            return (self._built or self._indexed())[key]
         except KeyError:
             raise UnknownName(f"no result for {key!r}{suggest(key, self._keys)}") from None
 
-    @property
+    def _indexed(self) -> dict[Name, Any]:
+        # A small query would notice the lock of a `cached_property`.
+        if self._built is None:
+            self._built = self._build()
+        return self._built
+
     @abstractmethod
-    def _index(self) -> dict[Name, Any]:
-        """What `_find` gives for each key. It is made on first use."""
+    def _build(self) -> dict[Name, Any]:
+        """What `_find` gives for each key."""
 
 
 class Tables(_Results):
@@ -126,8 +128,8 @@ class Tables(_Results):
     def __init__(
         self, model: Model, values: NDArray[np.float64], log_evidence: float, omitted: Iterable[int]
     ) -> None:
-        super().__init__(model, tuple(model.factors), values, log_evidence)
-        self._omitted = frozenset(omitted)
+        self._model, self._values, self.log_evidence = model, values, log_evidence
+        self._keys, self._omitted = tuple(model.factors), frozenset(omitted)
 
     def __getitem__(self, key: Name) -> Table:
         position, (start, stop) = self._find(key)
@@ -139,8 +141,7 @@ class Tables(_Results):
             )
         return shaped_table(variables, states, self._values[start:stop].copy())
 
-    @cached_property
-    def _index(self) -> dict[Name, Any]:
+    def _build(self) -> dict[Name, Any]:
         spans = pairwise(accumulate(factor_sizes(self._model, self._omitted), initial=0))
         return dict(zip(self._keys, enumerate(spans), strict=True))
 
@@ -159,29 +160,40 @@ class Marginals(_Results):
     """The posterior of each variable."""
 
     __getitem__ = _Results._find
-    # The evidence as the query had it. This default also serves pickles that lack it.
+    # A default, for pickles that lack it.
     _given: Evidence = None
+
+    def __init__(
+        self,
+        model: Model,
+        variables: Sequence[Name] | None,
+        values: NDArray[np.float64],
+        log_evidence: float,
+        evidence: Evidence = None,
+    ) -> None:
+        """No `variables` stands for all."""
+        self._model, self._values, self.log_evidence = model, values, log_evidence
+        self._keys = model._variables if variables is None else variables
+        self._given = None if evidence is None else dict(evidence)
 
     @property
     def evidence(self) -> dict[Name, Any]:
         """The findings that these posteriors rest on."""
         return respelled(self._model, self._given)
 
-    def __getstate__(self) -> object:
-        # The core could not make the index later from an array unpickled at an odd address.
-        return {**vars(self), "_index": self._index}
-
     def values(self) -> ValuesView[Table]:
-        return self._index.values()
+        return self._indexed().values()
 
     def items(self) -> ItemsView[Name, Table]:
-        return self._index.items()
+        return self._indexed().items()
 
-    @cached_property
-    def _index(self) -> dict[Name, Table]:
+    def _build(self) -> dict[Name, Table]:
         model, keys = self._model, self._keys
-        states = model._states if keys is model._variables else map(model.states, keys)
-        return _native.posteriors(Table, keys, states, self._values)
+        if keys is model._variables:
+            scopes, axes = model._lone_axes
+        else:
+            scopes, axes = tuple(zip(keys)), tuple(zip(map(model.states, keys)))
+        return _native.posteriors(Table, scopes, axes, self._values)
 
     def to_dict(self) -> dict[Name, dict[Name, float]]:
         """`{variable: {state: probability}}`."""
@@ -258,17 +270,6 @@ class Marginals(_Results):
         return views.posteriors(
             bars, self._observed(islice(self.items(), _SHOWN_VARIABLES)), footer
         )
-
-
-def marginals(
-    model: Model, answer: _native.Answer, variables: Sequence[Name] | None, evidence: Any
-) -> Marginals:
-    """No `variables` stands for all."""
-    names = model._variables if variables is None else variables
-    result = Marginals(model, names, answer.values, answer.log_evidence.item())
-    if evidence is not None:
-        result._given = dict(evidence)
-    return result
 
 
 def _probability(p: float) -> str:
