@@ -30,7 +30,7 @@ def parse():
         "--before", type=Path, metavar="PATH", help="a folder with another build's rcinfer package"
     )
     parser.add_argument(
-        "--long", type=float, default=45, help="seconds of a run to resume or share (default: 45)"
+        "--long", type=float, default=60, help="seconds of a run to resume or share (default: 60)"
     )
     return parser, parser.parse_args()
 

@@ -75,6 +75,7 @@ class Plan:
     scratch_bytes: Final[int]
     disk_bytes: Final[int]
     seconds: Final[float]
+    assumed_seconds: Final[float]
     conditioned: Final[list[int]]
     def __new__(cls, stored: bytes) -> Plan: ...
     def __getnewargs__(self) -> tuple[bytes]: ...

@@ -76,6 +76,11 @@ impl PyPlan {
     }
 
     #[getter]
+    fn assumed_seconds(&self) -> f64 {
+        self.0.cost.seconds
+    }
+
+    #[getter]
     fn conditioned(&self) -> &[Var] {
         &self.0.cost.conditioned
     }

@@ -53,7 +53,8 @@ class _Split(NamedTuple):
         return _Split(native.variables, native.cases, native.plan)
 
     def seconds(self, threads: int) -> float:
-        return math.ceil(self.cases / threads) * self.plan.seconds
+        """Without this machine's measured pace, so that a seed fixes the plan."""
+        return math.ceil(self.cases / threads) * self.plan.assumed_seconds
 
 
 class Cluster:

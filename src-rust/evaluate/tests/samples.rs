@@ -154,6 +154,7 @@ pub fn all() -> Vec<Specimen> {
         framed(Op::Sum),
         stepped(&[3, 5, 36], matrices, Op::Sum),
         stepped(&[4, 6, 20], [&[2, 1, 0], &[1, 2], &[0, 2]], Op::Max),
+        stepped(&[3, 64, 2], [&[0, 1], &[2, 1], &[0, 2]], Op::Sum),
         // Four threads share this one.
         stepped(&[33, 512, 32], matrices, Op::Sum),
     ]
