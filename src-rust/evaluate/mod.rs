@@ -138,8 +138,13 @@ impl Workspace {
     pub fn scratch_bytes(program: &Program) -> f64 {
         let lane = 4 * program.cards.len() + 8 * program.slots;
         let per_thread = if program.threads > 1 { 1024 } else { 64 };
-        ((program.lanes + usize::from(program.lanes > 1)) * lane + per_thread * program.threads)
-            as f64
+        let forks = program
+            .forks
+            .iter()
+            .map(|fork| fork.scratch_bytes(program.cards.len()));
+        ((program.lanes + usize::from(program.lanes > 1)) * lane
+            + forks.max().unwrap_or(0)
+            + per_thread * program.threads) as f64
     }
 }
 

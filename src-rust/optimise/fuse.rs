@@ -14,8 +14,8 @@ pub(super) const LARGE: Threshold = Threshold::new(131_072.0, 16.0);
 const BLOCK: Threshold = Threshold::new(32_768.0, 4.0);
 /// With threads, smaller results are fused too, and into blocks down to the second size: each
 /// thread then keeps its blocks in its own cache from one step to the next.
-const SHARED: Threshold = Threshold::new(16_384.0, 4.0);
-const SMALLEST_BLOCK: Threshold = Threshold::new(4096.0, 2.0);
+pub(super) const SHARED: Threshold = Threshold::new(16_384.0, 4.0);
+pub(super) const SMALLEST_BLOCK: Threshold = Threshold::new(4096.0, 2.0);
 /// A longer chain may need blocks up to `LARGE`, whose entries cost this share of one written out.
 const OVERSIZE_COST: f64 = 0.15;
 /// An entry that is read again costs this share, unless its block stays in the L1 cache.

@@ -6,10 +6,12 @@
 //! 4. `order`: the search for an order as a tool of its own, for users.
 //! 5. `fit`: loops and caches that bring a dtree within a budget.
 //! 6. `fuse`, `slice` and `pivot`: loops that keep large steps in the processor's cache.
+//! 7. `centre`: the root from which threads can take subtrees side by side.
 //!
 //! No search can change an answer, only its cost. Without a limit in seconds, a result follows the
 //! seed and not the threads.
 
+mod centre;
 mod cooling;
 mod dtree;
 mod effort;
@@ -20,6 +22,7 @@ pub mod order;
 mod pivot;
 mod slice;
 
+pub use centre::centre;
 pub use dtree::{bounded_dtree, find_dtree, order_from_dtree};
 pub use effort::{Effort, is_hopeless};
 pub use fit::{fit, least};

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::kernel::{Access, Kernel};
+use super::{
+    Fork,
+    kernel::{Access, Kernel},
+};
 use crate::base::Var;
 
 /// An index into [`Program::blocks`].
@@ -156,6 +159,8 @@ pub struct Program {
     pub axes: Vec<Axis>,
     pub terms: Vec<Term>,
     pub loops: Vec<Loop>,
+    /// In order, and outside all loops. They change no result, so a run may ignore them.
+    pub forks: Vec<Fork>,
     /// The caller's variables, then the row axis, then the lane axis.
     pub cards: Vec<u32>,
     /// Entries.
@@ -222,6 +227,7 @@ impl Program {
                 Instruction::Store(..) => ["store"; 2],
                 Instruction::Fetch(..) => ["fetch"; 2],
             })
+            .chain(self.forks.first().map(|_| "fork"))
     }
 
     /// The memory that the program itself takes.
@@ -234,6 +240,7 @@ impl Program {
             + size_of_val(&self.loops[..])
             + size_of_val(&self.cards[..])
             + self.loops.iter().map(lists).sum::<usize>()
+            + self.forks.iter().map(Fork::bytes).sum::<usize>()
     }
 
     /// The number of a loop's cases, or `u64::MAX` if it has more.

@@ -1,7 +1,7 @@
-//! Hands numbered lanes to a pool's threads.
+//! Hands numbered lanes to helper threads, which start when they are first needed.
 //!
 //! Waking a thread takes longer than many steps do. So a helper watches for more work for a moment
-//! before it lets the pool put it to sleep, and the caller takes any lane that nobody has begun.
+//! before it goes to sleep, and the caller takes any lane that nobody has begun.
 
 use std::{
     sync::{
@@ -12,12 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 /// How long a thread stays awake for the next lanes, or for the end of these.
 const WATCH: Duration = Duration::from_micros(500);
 /// A waiting caller wakes this often to poll for an interruption.
-const NAP: Duration = Duration::from_millis(10);
+pub(super) const NAP: Duration = Duration::from_millis(10);
 
 type LaneBody<'a> = &'a (dyn Fn(usize) + Sync);
 
@@ -40,6 +38,9 @@ struct Roster {
     shift: Option<Arc<Shift>>,
     /// Helpers that will look at `shift` again.
     awake: usize,
+    /// How many of those have been called, and have yet to wake.
+    called: usize,
+    is_dismissed: bool,
 }
 
 #[derive(Default)]
@@ -47,29 +48,33 @@ struct Board {
     roster: Mutex<Roster>,
     /// Counts the shifts, for helpers to watch without the lock.
     posted: AtomicUsize,
+    call: Condvar,
     ended: Condvar,
 }
 
 pub struct Crew {
-    pool: Option<ThreadPool>,
-    threads: Vec<JoinHandle<()>>,
+    most_helpers: usize,
+    helpers: Mutex<Vec<JoinHandle<()>>>,
     board: Arc<Board>,
 }
 
 /// Its threads end with it, so nothing of an engine runs or allocates once that is gone.
 impl Drop for Crew {
     fn drop(&mut self) {
-        self.board.roster().shift = None;
+        self.board.roster().is_dismissed = true;
         self.board.posted.fetch_add(1, Relaxed);
-        self.pool = None;
-        self.threads
-            .drain(..)
-            .for_each(|thread| drop(thread.join()));
+        self.board.call.notify_all();
+        let helpers = std::mem::take(&mut *locked(&self.helpers));
+        helpers.into_iter().for_each(|helper| drop(helper.join()));
     }
 }
 
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Whether `is_done` came true in time.
-fn watch(is_done: impl Fn() -> bool) -> bool {
+pub(super) fn watch(is_done: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !is_done() && start.elapsed() < WATCH {
         thread::yield_now();
@@ -79,7 +84,7 @@ fn watch(is_done: impl Fn() -> bool) -> bool {
 
 impl Board {
     fn roster(&self) -> MutexGuard<'_, Roster> {
-        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.roster)
     }
 
     /// Runs the `reserved` lane, and then any that nobody has begun.
@@ -97,35 +102,55 @@ impl Board {
     }
 
     fn help(&self) {
-        let mut seen = 0;
-        loop {
-            let mut roster = self.roster();
+        let (mut seen, mut roster) = (0, self.roster());
+        while !roster.is_dismissed {
             let posted = self.posted.load(Relaxed);
-            let Some(shift) = roster.shift.clone().filter(|_| posted != seen) else {
+            if let Some(shift) = roster.shift.clone().filter(|_| posted != seen) {
+                drop(roster);
+                self.work(&shift, None);
+                seen = posted;
+                watch(|| self.posted.load(Relaxed) != seen);
+                roster = self.roster();
+            } else {
                 roster.awake -= 1;
-                return;
-            };
-            drop(roster);
-            self.work(&shift, None);
-            seen = posted;
-            watch(|| self.posted.load(Relaxed) != seen);
+                let sleeps = |roster: &mut Roster| roster.called == 0 && !roster.is_dismissed;
+                let woken = self.call.wait_while(roster, sleeps);
+                roster = woken.unwrap_or_else(PoisonError::into_inner);
+                roster.called = roster.called.saturating_sub(1);
+            }
         }
     }
 }
 
 impl Crew {
-    pub fn new(helpers: usize) -> Option<Self> {
-        let mut threads = Vec::with_capacity(helpers);
-        let builder = ThreadPoolBuilder::new().num_threads(helpers);
-        let builder = builder.spawn_handler(|helper| {
-            threads.push(thread::Builder::new().spawn(|| helper.run())?);
-            Ok(())
-        });
-        Some(Self {
-            pool: Some(builder.build().ok()?),
-            threads,
+    pub fn new(most_helpers: usize) -> Self {
+        Self {
+            most_helpers,
+            helpers: Mutex::default(),
             board: Arc::default(),
-        })
+        }
+    }
+
+    /// Puts a shift on the board, and wakes or starts the helpers that it lacks.
+    fn post(&self, shift: &Arc<Shift>) {
+        let (mut helpers, mut roster) = (locked(&self.helpers), self.board.roster());
+        roster.shift = Some(shift.clone());
+        self.board.posted.fetch_add(1, Relaxed);
+        let wanted = (shift.lanes - 1).min(self.most_helpers);
+        let missing = wanted.saturating_sub(roster.awake);
+        let woken = missing.min(helpers.len() - roster.awake);
+        roster.awake += missing;
+        roster.called += woken;
+        drop(roster);
+        (0..woken).for_each(|_| self.board.call.notify_one());
+        for _ in woken..missing {
+            let board = self.board.clone();
+            match thread::Builder::new().spawn(move || board.help()) {
+                Ok(helper) => helpers.push(helper),
+                // The others take its lane.
+                Err(_) => self.board.roster().awake -= 1,
+            }
+        }
     }
 
     /// Runs `job` once for each lane, and calls `idle` now and then while it waits for the last.
@@ -140,17 +165,7 @@ impl Crew {
             begun: 1.into(),
             finished: 0.into(),
         });
-        let mut roster = self.board.roster();
-        roster.shift = Some(shift.clone());
-        self.board.posted.fetch_add(1, Relaxed);
-        let wanted = (lanes - 1).min(self.threads.len());
-        let missing = wanted.saturating_sub(roster.awake);
-        roster.awake += missing;
-        drop(roster);
-        for board in std::iter::repeat_n(self.board.clone(), missing) {
-            let pool = self.pool.as_ref().expect("it lasts as long as the crew");
-            pool.spawn(move || board.help());
-        }
+        self.post(&shift);
         self.board.work(&shift, Some(0));
         let is_over = || shift.finished.load(Acquire) == lanes;
         if !watch(is_over) {

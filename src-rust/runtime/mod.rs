@@ -2,6 +2,7 @@
 //!
 //! Nothing here is global, so the library is safe in forked children and beside other pools.
 
+mod agenda;
 mod budget;
 mod control;
 mod crew;
@@ -9,6 +10,7 @@ mod free_memory;
 mod headroom;
 mod workers;
 
+pub use agenda::{Agenda, Task};
 pub use budget::Budget;
 pub use control::{Control, Progress, SHORTEST_LIMIT, Stage};
 pub use headroom::{Headroom, ensure_memory};

@@ -83,8 +83,7 @@ impl Workers {
         let mut slot = self.pool.lock().ok()?;
         forget_if_inherited(&mut slot);
         if slot.is_none() {
-            let pool = Crew::new(others)?;
-            *slot = Some((process::id(), Arc::new(pool)));
+            *slot = Some((process::id(), Arc::new(Crew::new(others))));
         }
         // Waiting behind another call's lanes could take hours, and could not be interrupted.
         let idle = slot

@@ -25,51 +25,25 @@ impl Side {
 #[derive(Clone, Copy)]
 pub struct Placed(pub Side, pub usize, pub usize);
 
+/// Start and end, ascending, never adjacent.
 #[derive(Default)]
-struct HeapEnd {
-    top: usize,
-    /// Start and end, ascending, never adjacent.
-    gaps: Vec<(usize, usize)>,
-}
+struct Gaps(Vec<(usize, usize)>);
 
-impl HeapEnd {
-    fn fill_gap(&mut self, len: usize) -> Option<usize> {
-        let near_top = self.gaps.iter().enumerate().rev().take(GAPS_SEARCHED);
+impl Gaps {
+    fn fill(&mut self, len: usize) -> Option<usize> {
+        let near_top = self.0.iter().enumerate().rev().take(GAPS_SEARCHED);
         let (at, &(start, end)) = near_top
             .filter(|(_, gap)| gap.1 - gap.0 >= len)
             .min_by_key(|(_, gap)| gap.1 - gap.0)?;
-        self.gaps[at].0 += len;
+        self.0[at].0 += len;
         if start + len == end {
-            self.gaps.remove(at);
+            self.0.remove(at);
         }
         Some(start)
     }
-}
 
-/// Sizes saturate, so a program too large to address has a peak that no budget admits.
-#[derive(Default)]
-pub struct Heap {
-    stacks: [HeapEnd; 2],
-    pub peak: usize,
-}
-
-impl Heap {
-    pub fn place(&mut self, len: usize, preferred: Side) -> Placed {
-        for side in [preferred, preferred.opposite()] {
-            if let Some(start) = self.stacks[side as usize].fill_gap(len) {
-                return Placed(side, start, start + len);
-            }
-        }
-        let start = self.stacks[preferred as usize].top;
-        let end = start.saturating_add(len);
-        self.stacks[preferred as usize].top = end;
-        let [low, high] = &self.stacks;
-        self.peak = self.peak.max(low.top.saturating_add(high.top));
-        Placed(preferred, start, end)
-    }
-
-    pub fn release(&mut self, Placed(side, mut start, mut end): Placed) {
-        let HeapEnd { top, gaps } = &mut self.stacks[side as usize];
+    fn add(&mut self, mut start: usize, mut end: usize) {
+        let gaps = &mut self.0;
         let mut at = gaps.partition_point(|gap| gap.0 < start);
         if gaps.get(at).is_some_and(|gap| gap.0 == end) {
             end = gaps.remove(at).1;
@@ -78,10 +52,76 @@ impl Heap {
             at -= 1;
             start = gaps.remove(at).0;
         }
-        if end == *top {
-            *top = start;
+        gaps.insert(at, (start, end));
+    }
+
+    /// Takes out the gap just below `top`, if there is one, and returns the top without it.
+    fn lowered(&mut self, top: usize) -> usize {
+        self.0.pop_if(|gap| gap.1 == top).map_or(top, |gap| gap.0)
+    }
+}
+
+/// Sizes saturate, so a program too large to address has a peak that no budget admits.
+#[derive(Default)]
+pub struct Heap {
+    tops: [usize; 2],
+    gaps: [Gaps; 2],
+    /// For each strand of the open fork: what it has freed, until a follower takes that over.
+    freed: Vec<[Gaps; 2]>,
+    pub peak: usize,
+}
+
+impl Heap {
+    pub fn place(&mut self, len: usize, preferred: Side) -> Placed {
+        for gaps in self.freed.last_mut().into_iter().chain([&mut self.gaps]) {
+            for side in [preferred, preferred.opposite()] {
+                if let Some(start) = gaps[side as usize].fill(len) {
+                    return Placed(side, start, start + len);
+                }
+            }
+        }
+        let mut start = self.tops[preferred as usize];
+        if let Some(freed) = self.freed.last_mut() {
+            start = freed[preferred as usize].lowered(start);
+        }
+        let end = start.saturating_add(len);
+        self.tops[preferred as usize] = end;
+        self.peak = self.peak.max(self.tops[0].saturating_add(self.tops[1]));
+        Placed(preferred, start, end)
+    }
+
+    pub fn release(&mut self, Placed(side, start, end): Placed) {
+        let side = side as usize;
+        if let Some(freed) = self.freed.last_mut() {
+            return freed[side].add(start, end);
+        }
+        if end == self.tops[side] {
+            self.tops[side] = self.gaps[side].lowered(start);
         } else {
-            gaps.insert(at, (start, end));
+            self.gaps[side].add(start, end);
+        }
+    }
+
+    /// The new strand comes `after` some earlier ones.
+    pub fn begin_strand(&mut self, after: &[u32]) {
+        self.freed.push(Default::default());
+        for &earlier in after {
+            let freed = std::mem::take(&mut self.freed[earlier as usize]);
+            self.release_all(freed);
+        }
+    }
+
+    pub fn end_fork(&mut self) {
+        for freed in std::mem::take(&mut self.freed) {
+            self.release_all(freed);
+        }
+    }
+
+    fn release_all(&mut self, freed: [Gaps; 2]) {
+        for (side, gaps) in [Side::Low, Side::High].into_iter().zip(freed) {
+            for (start, end) in gaps.0 {
+                self.release(Placed(side, start, end));
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Runs the instructions: steps, loops, and the lanes of parallel loops.
 
 mod disk;
+mod forks;
 mod lanes;
 mod rowwise;
 
@@ -32,7 +33,7 @@ const INSTRUCTION_WORK: usize = 256;
 /// One thread's place in the program.
 struct Lane {
     states: Vec<u32>,
-    /// Inside a parallel loop: the lane's number, and where its part of the arena starts.
+    /// Inside a parallel loop or a fork: the lane's number, and where its part of the arena starts.
     number: Option<usize>,
     region: usize,
     meter: WorkSinceCheck,
@@ -60,7 +61,8 @@ pub struct Machine<'a, 'job, N> {
 }
 
 // SAFETY: the verifier lets lanes write only their own blocks and their own slices of shared ones,
-// and keeps every instruction that touches the results outside parallel loops.
+// and keeps every instruction that touches the results outside parallel loops. Strands that may
+// run at once share no entry and no scale.
 unsafe impl<N> Sync for Machine<'_, '_, N> {}
 
 static ONE: f64 = 1.0;
@@ -101,7 +103,14 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
         {
             position = machine.deal(&mut lane, &program.loops[index as usize], cursor.next_case)?;
         }
+        // A checkpoint has one position, so its run takes the strands one after another.
+        let forks = program.forks.iter().filter(|_| job.checkpoint.is_none());
+        let mut forks = forks.peekable();
         while position < program.instructions.len() {
+            if let Some(fork) = forks.next_if(|fork| fork.span().start == position) {
+                position = machine.fork(&lane, fork)?;
+                continue;
+            }
             machine.save_if_due(&lane, position, 0)?;
             position = machine.execute(&mut lane, position)?;
         }

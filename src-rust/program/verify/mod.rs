@@ -1,5 +1,6 @@
 //! Checks, in one pass over a program, all that the evaluator's unsafe code assumes of it.
 
+mod forks;
 mod loops;
 
 use std::ops::Deref;
@@ -16,7 +17,7 @@ pub const SPACE: &str = "it uses a block of the wrong kind";
 pub const OVERLAP: &str = "a result overlaps an operand or itself";
 pub const KERNEL: &str = "a kernel does not suit its step";
 pub const UNWRITTEN: &str = "it could read entries that it has not written";
-pub const NESTING: &str = "its loops are not properly nested";
+pub const NESTING: &str = "its loops or forks are not properly nested";
 pub const RACE: &str = "its lanes could race";
 pub const ROWS: &str = "an instruction does not match the rows or their states";
 
@@ -127,7 +128,8 @@ impl<'a> Verifier<'a> {
             verifier.instruction(instruction)?;
             verifier.position += 1;
         }
-        require(verifier.open.is_empty(), NESTING).map(|()| verifier.variables)
+        require(verifier.open.is_empty(), NESTING)?;
+        forks::check(program).map(|()| verifier.variables)
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Verdict {

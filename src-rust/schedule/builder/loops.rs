@@ -48,10 +48,6 @@ impl Builder {
         variables.iter().map(card).product()
     }
 
-    pub fn has_lanes(&self) -> bool {
-        self.lanes.is_some()
-    }
-
     /// Lets the innermost loop leave a case at its first block of zeros. That is right if the body
     /// is one product, as in an inward pass.
     pub fn skip_zero_cases(&mut self) {

@@ -1,6 +1,7 @@
 //! Turns steps on named variables into instructions on addresses and strides.
 
 mod blocks;
+mod forks;
 mod loops;
 
 use rustc_hash::FxHashMap;
@@ -80,6 +81,7 @@ pub struct Builder {
     free_slots: Vec<u32>,
     open: Vec<OpenLoop>,
     lanes: Option<Lanes>,
+    fork: Option<forks::OpenFork>,
     /// For each loop that has lanes: where their region lies.
     regions: Vec<(usize, Placed)>,
     /// How often the next instruction will run.
@@ -173,7 +175,9 @@ impl Builder {
         }
         let innermost = self.open.last().and_then(|open| open.index);
         let seconds = match parts(work as usize, self.program.threads) {
-            parts @ 2.. if !self.has_lanes() => choice.seconds / (parts as f64).powf(SPLIT_GAIN),
+            parts @ 2.. if !self.is_on_one_lane() => {
+                choice.seconds / (parts as f64).powf(SPLIT_GAIN)
+            }
             _ => choice.seconds,
         };
         let step = Step {

@@ -27,7 +27,7 @@ impl Sweep<'_> {
         let work = cases * per_case;
         let mut lanes = threads.min(cases).min(work / LANE_WORK.get()).floor();
         if !self.limits.lanes
-            || self.builder.has_lanes()
+            || self.builder.is_on_one_lane()
             || per_case > LONGEST_CASE.get()
             || 2.0 * cases <= threads && per_case > threads * DIVISIBLE_CASE.get()
         {

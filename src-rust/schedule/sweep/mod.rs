@@ -9,6 +9,7 @@ mod lanes;
 mod outward;
 mod read;
 mod retain;
+mod strands;
 
 use demand::Demand;
 use retain::Segment;
@@ -55,6 +56,9 @@ pub struct Limits {
     pub threads: usize,
     /// Whether loops may be parallel, which takes their body's memory for each thread.
     pub lanes: bool,
+    /// Whether subtrees may run side by side, which keeps them from reusing each other's memory.
+    /// Nothing may then go to disk.
+    pub forks: bool,
     /// Whether readings may be kept in blocks of their own, and divided by P(e) at the end. If the
     /// root is a loop, its cases then run once, for P(e) and the readings together, and not twice.
     pub postpones: bool,
@@ -74,6 +78,7 @@ impl Limits {
     pub const PLAIN: Self = Self {
         threads: 1,
         lanes: false,
+        forks: false,
         postpones: false,
         granule: 1,
         retained: f64::INFINITY,
@@ -101,6 +106,10 @@ enum Action {
     Run(usize, BlockId),
     Release(usize),
     EndLoop,
+    /// Begins a piece's strand.
+    InwardStrand(usize),
+    OutwardStrand(usize),
+    EndFork,
     /// Ends the inward pass, and starts the outward one.
     Turn,
     /// Brings back the inputs that an item's visit needs, then visits it.
@@ -119,6 +128,8 @@ struct ItemState {
     stored: Option<(BlockId, usize)>,
     keep: bool,
     spill: bool,
+    /// Whether its visit is left to a strand of its own.
+    starts_strand: bool,
 }
 
 struct Sweep<'a> {
@@ -136,6 +147,7 @@ struct Sweep<'a> {
     /// Then, for each reading: the block in which it waits, and its part of the output.
     postponed: Vec<(BlockId, BlockId)>,
     states: Vec<ItemState>,
+    pieces: Vec<strands::Piece>,
     /// Entries of the results marked `keep`.
     held: f64,
     actions: Vec<Action>,
@@ -178,6 +190,7 @@ pub fn compile(
         weighing: last_step.map(|step| (step, builder.block(&[], Side::Low))),
         postponed: Vec::new(),
         states: vec![ItemState::default(); items.items.len()],
+        pieces: Vec::new(),
         held: 0.0,
         actions: Vec::new(),
         leaf_blocks,
@@ -189,14 +202,19 @@ pub fn compile(
         builder,
     };
     sweep.retain(std::iter::once(0), true);
+    let [inward, outward] = sweep.strands();
     if let Some((_, weight)) = sweep.weighing {
         sweep.postpone();
         sweep.states[0].outward = Some(Builder::ONE);
-        sweep.next([Action::Visit(0), Action::Normalise(weight)]);
+        sweep.actions.push(Action::Normalise(weight));
+        sweep.actions.extend(outward);
+        sweep.actions.push(Action::Visit(0));
         sweep.evaluate_inputs(0, Side::Low, |_| true);
     } else {
+        sweep.actions.extend(outward);
         sweep.next([Action::Evaluate(0, Side::Low), Action::Turn]);
     }
+    sweep.actions.extend(inward);
     let (outcome, length) = (sweep.drain(control)?, sweep.builder.instructions());
     Ok(outcome.map(|()| (sweep.builder.finish(), length)))
 }
@@ -266,6 +284,7 @@ impl<'a> Sweep<'a> {
                 return Ok(Err(Unfit::TooLong));
             }
             match action {
+                Action::Evaluate(item, _) if self.states[item].value.is_some() => {}
                 Action::Evaluate(item, side) => self.evaluate(item, side),
                 Action::Produce(item, side) => {
                     let result = self.builder.block(self.layout(item), side);
@@ -276,6 +295,9 @@ impl<'a> Sweep<'a> {
                 Action::Run(item, result) => self.run(item, result),
                 Action::Release(item) => self.inputs(item).for_each(|input| self.release(input)),
                 Action::EndLoop => self.builder.end_loop(),
+                Action::InwardStrand(piece) => self.begin_inward_strand(piece),
+                Action::OutwardStrand(piece) => self.begin_outward_strand(piece),
+                Action::EndFork => self.builder.end_fork(),
                 Action::Turn => self.turn(),
                 Action::Descend(item) => {
                     let needs = &self.demand.needs;

@@ -127,7 +127,9 @@ impl Sweep<'_> {
             }
             self.release(input);
             if self.demand.needs[input].visited {
-                self.actions.push(Action::Descend(input));
+                let is_next = !self.states[input].starts_strand;
+                self.actions
+                    .extend(is_next.then_some(Action::Descend(input)));
             } else if let Some(outward) = self.states[input].outward.take() {
                 self.builder.free(outward);
             }

@@ -1,6 +1,7 @@
 //! A program in version 1. The order and types of the fields and variants never change.
 //!
-//! Kernels are not stored: each release chooses its own.
+//! Kernels are not stored: each release chooses its own. Nor are forks, which a run with a
+//! checkpoint ignores.
 
 use serde::{Deserialize, Serialize};
 
@@ -171,7 +172,7 @@ frozen!(pub struct Program = Program {
     has_row_states: bool,
     operations: f64,
     seconds: f64,
-});
+} + forks: Vec::new());
 
 impl From<&Verified> for Program {
     fn from(program: &Verified) -> Self {

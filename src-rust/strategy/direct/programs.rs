@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Threshold, Var},
-    optimise::{fuse, is_hopeless, pivots, slice, turned},
+    optimise::{centre, fuse, is_hopeless, pivots, slice, turned},
     program::{Program, timing::SECONDS_PER_COLD_BYTE},
     query::Ask,
     schedule::{Goal, Items, Limits, Unfit, compile},
@@ -112,7 +112,15 @@ impl Planner<'_, '_> {
     ) -> Result<Option<Candidate>> {
         let flat = Nesting::flat(tree.dtree.nodes());
         let given = nesting.unwrap_or(&flat);
-        let mut found = self.fused(tree, given, threads, threads)?;
+        let mut found = match nesting {
+            Some(_) => None,
+            None => self.forked(tree, threads)?,
+        };
+        if self.is_worth_another(&found)
+            && let Some(plan) = self.fused(tree, given, threads, threads)?
+        {
+            found = Some(faster(found, plan));
+        }
         // A sweep computes twice what is fused, which may outweigh what few threads gain by it.
         if threads > 1
             && self.sweeps()
@@ -151,6 +159,29 @@ impl Planner<'_, '_> {
         found.cost.conditioned = outermost_first.filter(is_new).collect();
         found.recipe.nesting = Some(nesting.clone());
         found
+    }
+
+    /// A program whose subtrees run side by side, if that promises more than sharing the large steps,
+    /// and if it fits with every inward result kept.
+    fn forked(&self, tree: &Tree, threads: usize) -> Result<Option<Candidate>> {
+        if threads == 1 || self.cx.options.checkpoint.is_some() {
+            return Ok(None);
+        }
+        let graph = &self.problem.graph;
+        let Some(node) = centre(graph, &tree.dtree, &tree.contexts, threads, self.sweeps()) else {
+            return Ok(None);
+        };
+        let dtree = tree.dtree.rooted_above(node);
+        let (contexts, flat) = (dtree.contexts(graph), Nesting::flat(dtree.nodes()));
+        let fused = fuse(graph, &dtree, &contexts, &flat, 1).unwrap_or(flat);
+        let shape = (&dtree, &contexts, &fused);
+        let items = Items::new(graph, &self.problem.leaves, shape, self.problem.plain);
+        let limits = Limits {
+            forks: true,
+            ..self.limits(threads)
+        };
+        let program = self.within_budget(&items, 1, limits)?;
+        Ok((program.and_then(|program| self.candidate(program, &[1], tree))).ok())
     }
 
     /// The best program with loops that are fused for `sharers` threads.
