@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use super::crew::{NAP, locked, watch};
+use super::crew::{GRIP, NAP, locked, watch};
 
 pub trait Task {
     /// The positions of the tasks that wait for this one. They all come later.
@@ -87,7 +87,7 @@ impl<'a, T: Task> Agenda<'a, T> {
             if let Some(task) = next.map(|(_, at)| &self.tasks[at as usize]) {
                 run(task)?;
                 followers = task.followers();
-            } else if !watch(|| self.has_news.load(Relaxed)) {
+            } else if !watch(GRIP, || self.has_news.load(Relaxed)) {
                 self.nap();
                 idle()?;
             }

@@ -14,6 +14,9 @@ use std::{
 
 /// How long a thread stays awake for the next lanes, or for the end of these.
 const WATCH: Duration = Duration::from_micros(500);
+/// On a busy machine, a thread that yields is gone for milliseconds. So one that waits for work
+/// under way keeps its processor for this long.
+pub(super) const GRIP: Duration = Duration::from_micros(50);
 /// A waiting caller wakes this often to poll for an interruption.
 pub(super) const NAP: Duration = Duration::from_millis(10);
 
@@ -73,9 +76,12 @@ pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Whether `is_done` came true in time.
-pub(super) fn watch(is_done: impl Fn() -> bool) -> bool {
+/// Whether `is_done` came true in time. The thread keeps its processor for the first `grip`.
+pub(super) fn watch(grip: Duration, is_done: impl Fn() -> bool) -> bool {
     let start = Instant::now();
+    while !is_done() && start.elapsed() < grip {
+        std::hint::spin_loop();
+    }
     while !is_done() && start.elapsed() < WATCH {
         thread::yield_now();
     }
@@ -109,7 +115,7 @@ impl Board {
                 drop(roster);
                 self.work(&shift, None);
                 seen = posted;
-                watch(|| self.posted.load(Relaxed) != seen);
+                watch(Duration::ZERO, || self.posted.load(Relaxed) != seen);
                 roster = self.roster();
             } else {
                 roster.awake -= 1;
@@ -168,7 +174,7 @@ impl Crew {
         self.post(&shift);
         self.board.work(&shift, Some(0));
         let is_over = || shift.finished.load(Acquire) == lanes;
-        if !watch(is_over) {
+        if !watch(GRIP, is_over) {
             while !is_over() {
                 let (roster, ended) = (self.board.roster(), &self.board.ended);
                 drop(ended.wait_timeout_while(roster, NAP, |_| !is_over()));
