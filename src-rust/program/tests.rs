@@ -222,6 +222,40 @@ fn by_row() -> Program {
     p
 }
 
+/// Two strands write `FIRST` and `SECOND`, the second in a loop. Each has a follower that emits its
+/// block, and the last also waits for the one before it.
+fn forked() -> Program {
+    let (mut p, axes) = (blank(), &[(4, [1, 0, 1])]);
+    let by_a = &[(A, false, 1)][..];
+    p.add_step([(INPUT, &[]), (ONE, &[]), (FIRST, &[])], axes, Write::Whole);
+    p.add_loop(A, 1, &[(SECOND, Write::Slice)], |p| {
+        p.add_step(
+            [(INPUT, by_a), (ONE, &[]), (SECOND, by_a)],
+            &[],
+            Write::Slice,
+        );
+    });
+    for block in [FIRST, SECOND] {
+        let contraction = p.contraction([(block, &[]), (ONE, &[]), (OUTPUT, &[])], axes);
+        p.instructions.push(Instruction::Emit {
+            contraction,
+            op: Op::Sum,
+            per_row: false,
+        });
+    }
+    let strands = [(0, 1, &[2][..]), (1, 4, &[3]), (4, 5, &[3]), (5, 6, &[])];
+    let strands = strands.map(|(start, end, followers)| Strand {
+        span: Span(start, end),
+        followers: followers.into(),
+        urgency: 0,
+    });
+    p.forks.push(Fork {
+        strands: strands.into(),
+        lanes: 2,
+    });
+    p
+}
+
 #[track_caller]
 fn refused(sound: fn() -> Program, rule: &str, change: impl FnOnce(&mut Program)) {
     let mut program = sound();
@@ -448,6 +482,62 @@ fn lanes_must_not_race() {
     };
     assert!(adding(A).is_ok() && adding(LANE).is_ok());
     assert!(adding(B).unwrap_err().ends_with(RACE));
+}
+
+#[test]
+fn strands_must_be_whole_and_in_order() {
+    refused(forked, SIZES, |p| p.forks[0].lanes = 0);
+    refused(forked, SIZES, |p| p.forks[0].lanes = 5);
+    refused(forked, SIZES, |p| p.forks[0].strands.clear());
+    refused(forked, BOUNDS, |p| p.forks[0].strands[3].followers.push(4));
+    for earlier in [0, 2] {
+        refused(forked, NESTING, |p| {
+            p.forks[0].strands[2].followers.push(earlier)
+        });
+    }
+    refused(forked, NESTING, |p| p.forks[0].strands[0].span.1 = 0);
+    refused(forked, NESTING, |p| p.forks[0].strands[3].span.1 = 7);
+    refused(forked, NESTING, |p| p.forks.push(p.forks[0].clone()));
+    refused(forked, NESTING, |p| p.loops[0].lanes = 2);
+    // A loop begins in one strand and ends in the next, or lies around the fork.
+    refused(forked, NESTING, |p| {
+        let strands = &mut p.forks[0].strands;
+        (strands[1].span.1, strands[2].span.0) = (3, 3);
+    });
+    refused(forked, NESTING, |p| {
+        p.forks[0].strands = vec![Strand {
+            span: Span(2, 3),
+            ..Strand::default()
+        }]
+    });
+}
+
+#[test]
+fn strands_must_not_race() {
+    // One does not wait for a block that it reads, or for a part of the output.
+    for strand in 0..3 {
+        refused(forked, RACE, |p| {
+            p.forks[0].strands[strand].followers.clear()
+        });
+    }
+    refused(forked, RACE, |p| p.blocks[SECOND as usize].offset = 3);
+    refused(forked, RACE, |p| p.blocks[SECOND as usize].slot = FIRST);
+    refused(forked, RACE, |p| {
+        p.instructions[4] = Instruction::Store(FIRST, 0)
+    });
+    refused(forked, RACE, |p| {
+        p.instructions[4] = Instruction::Fetch(FIRST, 0)
+    });
+    refused(forked, RACE, |p| {
+        p.instructions[4] = Instruction::Indicator(B, BY_ROW);
+        p.blocks[BY_ROW as usize].offset = 7;
+    });
+    // Strands may share memory if one waits for the other, be it through a third.
+    let mut sound = forked();
+    sound.instructions[5] = Instruction::Indicator(B, BY_ROW);
+    sound.blocks[BY_ROW as usize].offset = 0;
+    sound.blocks[BY_ROW as usize].slot = FIRST;
+    Verified::new(sound).unwrap();
 }
 
 #[test]

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Besides [`STRATEGIES`]: those for wide families, and every kind of instruction.
-const PATHS: [&str; 21] = [
+const PATHS: [&str; 22] = [
     "factored",
     "batches",
     "regions",
@@ -40,6 +40,7 @@ const PATHS: [&str; 21] = [
     "accumulated result",
     "loop",
     "parallel loop",
+    "fork",
     "gather",
     "indicator",
     "total",

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::{
-    samples::{Specimen, THREADS, all, framed, looped},
+    samples::{Specimen, THREADS, all, forked, framed, looped},
     steps::assert_close,
 };
 use crate::{
@@ -23,7 +23,7 @@ fn the_samples_have_every_kind_of_instruction() {
     let samples = all();
     let kinds = samples.iter().flat_map(|sample| sample.program.kinds());
     let kinds: std::collections::BTreeSet<_> = kinds.collect();
-    assert_eq!(kinds.len(), 17, "{kinds:?}");
+    assert_eq!(kinds.len(), 18, "{kinds:?}");
 }
 
 #[test]
@@ -39,6 +39,29 @@ fn any_number_of_lanes_gives_the_plain_sum() {
         let workspace = looped(lanes).run(&workers(), None).unwrap();
         assert_close(&workspace.output, &expected.map(|weight| weight / total));
         assert_close(&workspace.log_weights, &[total.ln()]);
+    }
+}
+
+#[test]
+fn strands_give_the_same_digits_side_by_side_as_in_turn() {
+    let (specimen, mut plain) = (forked(), forked());
+    plain.program.forks.clear();
+    let expected = plain.run(&workers(), None).unwrap().output;
+    let [left, right] = [0, 1].map(|side| &plain.tables[side]);
+    let product =
+        |b: usize| (left[b] + left[4 + b] + left[8 + b]) * (right[2 * b] + right[2 * b + 1]);
+    assert_close(&expected, &[0, 1, 2, 3].map(product));
+    for workers in [1, THREADS].map(|threads| Workers::new(Some(threads))) {
+        assert_eq!(specimen.run(&workers, None).unwrap().output, expected);
+    }
+    // A run with a checkpoint may stop before any instruction.
+    let taken = snapshots(&specimen);
+    assert!(taken.len() >= specimen.program.instructions.len());
+    for snapshot in taken {
+        assert_eq!(
+            resume(&specimen, &workers(), snapshot).unwrap().output,
+            expected
+        );
     }
 }
 

@@ -161,6 +161,13 @@ impl<F: FnMut(&mut usize)> Fields<F> {
             self.number(&mut looped.region.1);
             self.flag(&mut looped.is_product);
         }
+        for fork in &mut p.forks {
+            self.number(&mut fork.lanes);
+            for strand in &mut fork.strands {
+                self.span(&mut strand.span);
+                (strand.followers.iter_mut()).for_each(|follower| self.index(follower));
+            }
+        }
         p.cards.iter_mut().for_each(|card| self.index(card));
         for size in [
             &mut p.arena,

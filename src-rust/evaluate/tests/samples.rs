@@ -3,7 +3,7 @@
 use crate::{
     base::{Result, Var},
     evaluate::{Job, Saver, Spill, Workspace},
-    program::{Op, Program, Space, Verified},
+    program::{Fork, Op, Program, Space, Span, Strand, Verified},
     query::MISSING,
     runtime::{Control, Workers},
     schedule::{Binding, Builder, Side},
@@ -133,6 +133,40 @@ pub fn framed(op: Op) -> Specimen {
     }
 }
 
+/// Two strands sum a table each, one of them in a loop, and a third waits for both and emits the
+/// product over variable 1.
+pub fn forked() -> Specimen {
+    let mut b = Builder::new(&[3, 4, 2, 1], THREADS, 1, 8);
+    let (left, right) = (b.input(0, &[0, 1]), b.input(1, &[1, 2]));
+    b.begin_strand(&[]);
+    let [copy, first] = [&[0, 1][..], &[1]].map(|layout| b.block(layout, Side::Low));
+    b.step(left, Builder::ONE, copy, Op::Sum);
+    b.step(copy, Builder::ONE, first, Op::Sum);
+    b.free(copy);
+    b.begin_strand(&[]);
+    let second = b.block(&[1], Side::Low);
+    b.begin_loop(&[2], 1);
+    b.step(right, Builder::ONE, second, Op::Sum);
+    b.end_loop();
+    b.begin_strand(&[0, 1]);
+    let (product, output) = (b.block(&[1], Side::Low), b.output(0, &[1]));
+    b.step(first, second, product, Op::Sum);
+    b.emit(product, Builder::ONE, output, Op::Sum);
+    b.end_fork();
+    // The builder would find so little work not worth a thread.
+    let strand = |start, end, followers: &[u32]| Strand {
+        span: Span(start, end),
+        followers: followers.into(),
+        urgency: 0,
+    };
+    let mut specimen = Specimen::new(b);
+    specimen.program.forks = vec![Fork {
+        strands: vec![strand(0, 2, &[2]), strand(2, 5, &[2]), strand(5, 7, &[])],
+        lanes: 2,
+    }];
+    specimen
+}
+
 /// One step, whose result is the output. `scopes` have their last variable fastest.
 pub fn stepped(cards: &[u32], scopes: [&[Var]; 3], op: Op) -> Specimen {
     let mut b = Builder::new(&[cards, &[1]].concat(), THREADS, 1, 4);
@@ -150,6 +184,7 @@ pub fn all() -> Vec<Specimen> {
         looped(1),
         looped(3),
         looped(THREADS),
+        forked(),
         framed(Op::Max),
         framed(Op::Sum),
         stepped(&[3, 5, 36], matrices, Op::Sum),

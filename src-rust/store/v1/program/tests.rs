@@ -17,7 +17,11 @@ fn a_stored_program_gives_the_same_results() {
     let workers = Workers::new(Some(THREADS));
     for mut sample in all() {
         let before = sample.run(&workers, None).unwrap();
-        let kinds: Vec<_> = sample.program.kinds().collect();
+        let kinds: Vec<_> = sample
+            .program
+            .kinds()
+            .filter(|&kind| kind != "fork")
+            .collect();
         let stored = Program::from(&Verified::new(sample.program).unwrap());
         sample.program = (*reloaded(&stored).verified().unwrap()).clone();
         assert!(sample.program.kinds().eq(kinds));
