@@ -63,6 +63,22 @@ def test_a_generated_model(make, threads):
     assert check_agreement(*make(np.random.default_rng(0)), threads=threads) == []
 
 
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize("coupling", [1, 200])
+def test_threads_share_a_long_model_of_small_tables(threads, coupling):
+    model, evidence = grid(150, 10, coupling=coupling), {5: 1, 700: 0}
+    alone, shared = (rc.Engine(model, threads=count, plan_time=0) for count in (1, threads))
+    seconds = [engine.plan("marginals", evidence=evidence).seconds for engine in (alone, shared)]
+    assert seconds[1] < 0.8 * seconds[0]
+
+    def marginals(engine):
+        return np.concatenate(list(engine.marginals(evidence=evidence).values()))
+
+    first = marginals(shared)
+    assert first == pytest.approx(marginals(alone), rel=1e-9)
+    assert all(np.array_equal(marginals(shared), first) for _ in range(5))
+
+
 def corpus_models():
     """Those with a known P(e), and those of the league that were answered within seconds."""
     answered = [*CORPUS.glob("bn/*.json"), *CORPUS.glob("uai/*.json")]

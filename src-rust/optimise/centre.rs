@@ -6,7 +6,6 @@
 use super::fuse::{SHARED, SMALLEST_BLOCK};
 use crate::{
     base::{Jagged, Threshold, Var},
-    program::timing::step_seconds,
     structure::{Dtree, Hypergraph, Role},
 };
 
@@ -17,12 +16,14 @@ const REDONE: f64 = 4.0 / 3.0;
 
 /// The node above which the root should be. `None` if threads would gain more by sharing the large
 /// steps, or if a variable is not summed: the clusters then depend on the root.
+/// `step_seconds` takes a step's multiply-adds.
 pub fn centre(
     graph: &Hypergraph,
     dtree: &Dtree,
     contexts: &Jagged<Var>,
     threads: usize,
     sweeps: bool,
+    step_seconds: impl Fn(f64) -> f64,
 ) -> Option<usize> {
     if dtree.leaves < 4 || graph.has(Role::Max) || graph.has(Role::Keep) {
         return None;

@@ -7,7 +7,10 @@ use super::{
 use crate::{
     base::{Error, Result, Threshold, Var},
     optimise::{centre, fuse, is_hopeless, pivots, slice, turned},
-    program::{Program, timing::SECONDS_PER_COLD_BYTE},
+    program::{
+        Program,
+        timing::{SECONDS_PER_COLD_BYTE, step_seconds},
+    },
     query::Ask,
     schedule::{Goal, Items, Limits, Unfit, compile},
     strategy::request::Tree,
@@ -167,8 +170,15 @@ impl Planner<'_, '_> {
         if threads == 1 || self.cx.options.checkpoint.is_some() {
             return Ok(None);
         }
-        let graph = &self.problem.graph;
-        let Some(node) = centre(graph, &tree.dtree, &tree.contexts, threads, self.sweeps()) else {
+        let (graph, sweeps) = (&self.problem.graph, self.sweeps());
+        let Some(node) = centre(
+            graph,
+            &tree.dtree,
+            &tree.contexts,
+            threads,
+            sweeps,
+            step_seconds,
+        ) else {
             return Ok(None);
         };
         let dtree = tree.dtree.rooted_above(node);
