@@ -21,6 +21,9 @@ mod register {
     pub const CLEAN: u64 = 0x1F80;
     /// Invalid, division by zero, overflow, underflow.
     pub const OUT_OF_RANGE: u64 = 0b1_1101;
+    pub const UNDERFLOW: u64 = 0b1_0000;
+    /// Results only. Subnormal operands are still honoured.
+    pub const FLUSH: u64 = 0x8000;
 
     pub fn read() -> u64 {
         let mut value = 0u32;
@@ -44,6 +47,9 @@ mod register {
     pub const CLEAN: u64 = 0;
     /// Invalid, division by zero, overflow, underflow, and an input flushed to zero.
     pub const OUT_OF_RANGE: u64 = 0b1000_1111;
+    pub const UNDERFLOW: u64 = 0b1000;
+    /// Subnormal operands too, which then raise their own flag.
+    pub const FLUSH: u64 = 1 << 24 << MODES_SHIFT;
     /// Arm keeps the modes (FPCR) apart from the flags (FPSR). Each register uses 32 bits.
     const MODES_SHIFT: u32 = 32;
 
@@ -77,6 +83,8 @@ mod register {
 mod register {
     pub const CLEAN: u64 = 0;
     pub const OUT_OF_RANGE: u64 = 0;
+    pub const UNDERFLOW: u64 = 0;
+    pub const FLUSH: u64 = 0;
 
     pub fn read() -> u64 {
         0
@@ -96,6 +104,22 @@ pub fn raise() {
 
 pub fn out_of_range() -> bool {
     RAISED.get() || register::read() & register::OUT_OF_RANGE != 0
+}
+
+/// From here on, a result below the normal range is zero. That is fast, where subnormals are slow.
+pub fn start_flushing() {
+    RAISED.set(out_of_range());
+    register::write(register::CLEAN | register::FLUSH);
+}
+
+/// Says whether anything was flushed. Any other flag stays raised.
+pub fn stop_flushing() -> bool {
+    let flags = register::read() & register::OUT_OF_RANGE;
+    register::write(register::CLEAN);
+    if flags & !register::UNDERFLOW != 0 {
+        raise();
+    }
+    flags != 0
 }
 
 /// The default floating-point state, which another library may have left. Gives the caller's thread
@@ -144,5 +168,19 @@ mod tests {
         drop(inner);
         assert_eq!(register::read(), callers);
         assert!(!keeps_subnormals());
+    }
+
+    #[test]
+    fn a_flush_is_told_apart_from_an_overflow() {
+        let _environment = Environment::enter();
+        start_flushing();
+        assert!(!stop_flushing());
+        start_flushing();
+        assert!(!keeps_subnormals());
+        assert!(stop_flushing() && !out_of_range());
+        start_flushing();
+        black_box(black_box(f64::MAX) * 2.0);
+        stop_flushing();
+        assert!(out_of_range());
     }
 }

@@ -1,7 +1,7 @@
 //! The one evaluator: runs a [`Verified`] program over one arena.
 //!
-//! The answer is exact to rounding. A run starts in float64 with a scale for each block; if the
-//! processor flags any underflow or overflow, it starts again in a wider type of the same size.
+//! The answer is exact to rounding. A run starts in float64 with a scale for each block. If the
+//! processor flags any underflow or overflow, it starts again, and goes through the [`Tier`]s.
 //! Results depend on the program, but never on the timing of threads. A job that does not
 //! suit its program is refused before any instruction runs.
 
@@ -9,10 +9,12 @@ mod arena;
 mod arithmetic;
 mod checks;
 mod flags;
+mod gauge;
 mod kernel;
 mod machine;
 mod number;
 mod prepared;
+mod proof;
 mod saver;
 mod scale;
 #[cfg(test)]
@@ -24,13 +26,14 @@ pub use arithmetic::{Arithmetic, Entries};
 pub use flags::Environment;
 pub use kernel::{FARTHEST_PACE, MinPlus, SumProduct, View, contract_slices, pace, vectorised};
 use machine::Machine;
-use number::Wide;
+use number::{Guarded, Wide};
+use proof::Proof;
 pub use prepared::{Along, Prepared};
 pub use saver::{Cursor, SAVER_BYTES, Saver};
 
 use crate::{
     base::{Error, Result, Var, try_filled},
-    program::{Program, Verified},
+    program::{BlockId, Program, Verified},
     runtime::{Control, Workers},
 };
 
@@ -57,9 +60,24 @@ pub struct Job<'a> {
     pub control: &'a Control<'a>,
 }
 
+/// The ways to run a program, in the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    /// Float64, and nothing left its range.
+    Plain,
+    /// A guarded run, whose losses are too small to show.
+    Bounded,
+    /// Two guarded runs, from below and from above, which agree.
+    Bracketed,
+    /// A wider type of the same size, which has no vector kernels.
+    Wide,
+}
+
 /// Why a run ended early.
 enum Halt {
     OutOfRange,
+    /// A lane cannot go on until a block that it shares has room for a case of 2 to this power.
+    Waits(BlockId, i64),
     Failed(Error),
 }
 
@@ -73,7 +91,7 @@ impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Failed(error) => error,
-            Halt::OutOfRange => Self::Range(
+            Halt::OutOfRange | Halt::Waits(..) => Self::Range(
                 "the exact answer is out of range: a result is too large for float64, or the \
                  entries of one table lie more than 10^300000 apart"
                     .into(),
@@ -178,19 +196,55 @@ impl<'a> Job<'a> {
 
     /// Stops after the inward pass if every row has weight zero.
     pub fn run(&self, workspace: &mut Workspace) -> Result<()> {
+        self.run_in_tiers(workspace).map(drop)
+    }
+
+    fn run_in_tiers(&self, workspace: &mut Workspace) -> Result<Tier> {
         self.check(workspace)?;
         let mut resumed = self.restore(workspace)?;
         let _environment = Environment::enter();
         let mut outcome = Err(Halt::OutOfRange);
+        let t0=std::time::Instant::now(); //DBG
         if flags::AVAILABLE && !resumed.as_ref().is_some_and(|cursor| cursor.wide) {
             // SAFETY: all is checked above, and `restore` initialises the arena for a saver.
-            outcome = unsafe { Machine::<f64>::run(self, workspace, resumed.take()) };
+            let run = unsafe { Machine::<f64>::run(self, workspace, resumed.take()) };
+            outcome = run.map(|()| Tier::Plain);
+            if std::env::var_os("RD").is_some() {eprintln!("plain {} {:?} pred {}",outcome.is_ok(),t0.elapsed(),self.program.seconds);} //DBG
+            // A checkpoint has no place for a proof.
+            if matches!(outcome, Err(Halt::OutOfRange)) && self.checkpoint.is_none() {
+                // SAFETY: as above.
+                outcome = unsafe { self.run_guarded(workspace) };
+                if std::env::var_os("RD").is_some() {eprintln!("guarded {:?} {:?}",outcome.as_ref().ok(),t0.elapsed());} //DBG
+            }
         }
         if let Err(Halt::OutOfRange) = outcome {
             let resumed = resumed.filter(|cursor| cursor.wide);
             // SAFETY: as above.
-            outcome = unsafe { Machine::<Wide>::run(self, workspace, resumed) };
+            let run = unsafe { Machine::<Wide>::run(self, workspace, resumed) };
+            outcome = run.map(|()| Tier::Wide);
         }
         Ok(outcome?)
+    }
+
+    /// # Safety
+    /// The job must have checked itself and the workspace, and have no saver.
+    #[cold]
+    unsafe fn run_guarded(&self, workspace: &mut Workspace) -> Outcome<Tier> {
+        let mut run = |proof| {
+            // SAFETY: the caller's promise.
+            unsafe { Machine::<Guarded>::run_with(self, workspace, None, Some(proof))? };
+            proof.close(&workspace.output, self.program.emits_logs);
+            Ok::<_, Halt>(())
+        };
+        let (lower, upper) = (Proof::new(false), Proof::new(true));
+        run(&lower)?;
+        if lower.holds() {
+            return Ok(Tier::Bounded);
+        }
+        run(&upper)?;
+        match upper.holds() && upper.agrees_with(&lower) {
+            true => Ok(Tier::Bracketed),
+            false => Err(Halt::OutOfRange),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The two number types. Both take eight bytes an entry, so one program and one budget serve both.
+//! The number types. Each takes eight bytes an entry, so one program and one budget serve all.
 
 use std::{
     f64::consts::LN_2,
@@ -17,6 +17,7 @@ pub trait Number:
     Copy + PartialOrd + Add<Output = Self> + Mul<Output = Self> + Send + Sync
 {
     const IS_WIDE: bool;
+    const IS_GUARDED: bool = false;
     const ZERO: Self;
     const ONE: Self;
     /// How many entries of a block are looked at together to see whether it needs a new scale.
@@ -121,10 +122,13 @@ impl Number for f64 {
 /// One that `TAPERS` has no floor. Below 2^-524288 it is stored as a logarithm would be, which gives
 /// up a bit of the fraction whenever the power doubles. The odds in a long sequence need that.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub struct Wide<const TAPERS: bool = false> {
+pub struct Wide<const TAPERS: bool = false, const GUARDED: bool = false> {
     pub power: i64,
     fraction: f64,
 }
+
+/// Wide in arithmetic, but stored as float64, so that most steps can use the vector kernels.
+pub type Guarded = Wide<false, true>;
 
 const STORED_BITS: u32 = 43;
 const STORED_BIAS: i64 = 1 << 20;
@@ -134,7 +138,7 @@ const TAPER_BITS: u64 = ((TAPER_POWER + STORED_BIAS) as u64) << STORED_BITS;
 /// A tapered entry and the float64 of its depth, `1 - power - fraction`, have bits that add up to this.
 const TAPER_SUM: u64 = TAPER_BITS + (-TAPER_POWER as f64).to_bits();
 
-impl<const TAPERS: bool> Wide<TAPERS> {
+impl<const TAPERS: bool, const GUARDED: bool> Wide<TAPERS, GUARDED> {
     /// For a normal `value`.
     #[inline(always)]
     fn normalised(value: f64, power: i64) -> Self {
@@ -145,9 +149,15 @@ impl<const TAPERS: bool> Wide<TAPERS> {
             fraction,
         }
     }
+
+    /// Grows by one for each unit in the last place. Zero has none.
+    pub fn ordinal(self) -> Option<i128> {
+        let fraction = i128::from(self.fraction.to_bits() & FRACTION);
+        (self.fraction != 0.0).then(|| (i128::from(self.power) << FRACTION_BITS) + fraction)
+    }
 }
 
-impl<const TAPERS: bool> Mul for Wide<TAPERS> {
+impl<const TAPERS: bool, const GUARDED: bool> Mul for Wide<TAPERS, GUARDED> {
     type Output = Self;
 
     #[inline(always)]
@@ -161,7 +171,7 @@ impl<const TAPERS: bool> Mul for Wide<TAPERS> {
     }
 }
 
-impl<const TAPERS: bool> Add for Wide<TAPERS> {
+impl<const TAPERS: bool, const GUARDED: bool> Add for Wide<TAPERS, GUARDED> {
     type Output = Self;
 
     #[inline(always)]
@@ -181,8 +191,9 @@ impl<const TAPERS: bool> Add for Wide<TAPERS> {
     }
 }
 
-impl<const TAPERS: bool> Number for Wide<TAPERS> {
+impl<const TAPERS: bool, const GUARDED: bool> Number for Wide<TAPERS, GUARDED> {
     const IS_WIDE: bool = true;
+    const IS_GUARDED: bool = GUARDED;
     const ZERO: Self = Self {
         power: i64::MIN / 4,
         fraction: 0.0,
@@ -220,6 +231,9 @@ impl<const TAPERS: bool> Number for Wide<TAPERS> {
 
     #[inline(always)]
     fn unpack(bits: u64) -> Self {
+        if GUARDED {
+            return Self::from_f64(f64::from_bits(bits));
+        }
         if bits == 0 {
             return Self::ZERO;
         }
@@ -241,6 +255,9 @@ impl<const TAPERS: bool> Number for Wide<TAPERS> {
     fn pack(self) -> u64 {
         if self.fraction == 0.0 {
             return 0;
+        }
+        if GUARDED {
+            return self.fraction.scaled(self.power).to_bits();
         }
         if TAPERS && self.power < TAPER_POWER {
             return TAPER_SUM - (-self.power as f64 - (self.fraction - 1.0)).to_bits();

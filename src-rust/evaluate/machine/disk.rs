@@ -44,8 +44,9 @@ impl<N: Number> Machine<'_, '_, N> {
             lane.meter.instructions += chunk.len() / INSTRUCTION_WORK;
             self.tick(&mut lane.meter, 0)?;
         }
-        self.scale(lane, block)
-            .store(bounded(i64::from_le_bytes(scale)), Relaxed);
+        let scale = i64::from_le_bytes(scale);
+        let scale = if N::IS_GUARDED { scale } else { bounded(scale) };
+        self.scale(lane, block).store(scale, Relaxed);
         Ok(())
     }
 

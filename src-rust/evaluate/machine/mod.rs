@@ -1,6 +1,7 @@
 //! Runs the instructions: steps, loops, and the lanes of parallel loops.
 
 mod disk;
+mod guarded;
 mod lanes;
 mod rowwise;
 
@@ -13,6 +14,7 @@ use super::{
     Cursor, Job, Outcome, Workspace, flags, in_range,
     kernel::{self, Call},
     number::Number,
+    proof::Proof,
     scale::{EMPTY, bounded, settle},
 };
 use crate::{
@@ -35,6 +37,8 @@ struct Lane {
     /// Inside a parallel loop: the lane's number, and where its part of the arena starts.
     number: Option<usize>,
     region: usize,
+    /// Whether other lanes write slices of the same results.
+    is_dealt: bool,
     meter: WorkSinceCheck,
     random: fastrand::Rng,
 }
@@ -56,6 +60,8 @@ pub struct Machine<'a, 'job, N> {
     /// Each lane has a set of slots. The first set also serves the shared blocks.
     scales: Vec<AtomicI64>,
     done: AtomicU64,
+    /// Only a guarded run has one. Its scales are packed gauges.
+    proof: Option<&'a Proof>,
     number: PhantomData<N>,
 }
 
@@ -74,6 +80,18 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
         workspace: &mut Workspace,
         resumed: Option<Cursor>,
     ) -> Outcome {
+        // SAFETY: the caller's promise.
+        unsafe { Self::run_with(job, workspace, resumed, None) }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(super) unsafe fn run_with(
+        job: &'a Job<'job>,
+        workspace: &mut Workspace,
+        resumed: Option<Cursor>,
+        proof: Option<&'a Proof>,
+    ) -> Outcome {
         let program = job.program;
         let cursor = resumed.map_or_else(|| Self::start(job, workspace), Ok)?;
         let machine = Self {
@@ -85,12 +103,14 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
             log_weights: workspace.log_weights.as_mut_ptr(),
             scales: cursor.scales.into_iter().map(AtomicI64::new).collect(),
             done: cursor.done.into(),
+            proof,
             number: PhantomData,
         };
         let mut lane = Lane {
             states: cursor.states,
             number: None,
             region: 0,
+            is_dealt: false,
             meter: WorkSinceCheck::default(),
             random: fastrand::Rng::with_seed(cursor.random),
         };
@@ -175,7 +195,7 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
                 }
                 for &(block, write) in &looped.results {
                     self.scale(lane, block).store(EMPTY, Relaxed);
-                    if write == Write::Accumulate {
+                    if write == Write::Accumulate || N::IS_GUARDED {
                         self.zero(lane, block);
                     }
                 }
@@ -272,19 +292,36 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
         &self.scales[set.unwrap_or(0) * self.program.slots + found.slot as usize]
     }
 
+    fn is_shared(&self, lane: &Lane, block: BlockId) -> bool {
+        lane.is_dealt && self.program.blocks[block as usize].space == Space::Arena
+    }
+
     /// The scale of the product of two blocks; `None` if either holds only zeros.
     #[inline]
     fn product_scale(&self, lane: &Lane, blocks: [BlockId; 2]) -> Option<i64> {
-        let scale = |block| match self.is_plain(block) {
-            true => 0,
-            false => self.scale(lane, block).load(Relaxed),
-        };
-        let (left, right) = (scale(blocks[0]), scale(blocks[1]));
-        (left != EMPTY && right != EMPTY).then(|| bounded(left + right))
+        let [left, right] = blocks.map(|block| self.scale_of(lane, block));
+        Some(bounded(left? + right?))
+    }
+
+    /// `None` if the block holds only zeros.
+    #[inline]
+    fn scale_of(&self, lane: &Lane, block: BlockId) -> Option<i64> {
+        if self.is_plain(block) {
+            return Some(0);
+        }
+        if N::IS_GUARDED {
+            let gauge = self.gauge(lane, block);
+            return gauge.level().map(|_| gauge.scale);
+        }
+        Some(self.scale(lane, block).load(Relaxed)).filter(|&scale| scale != EMPTY)
     }
 
     /// Records the scale of a block that has just been written in full.
     fn finish(&self, lane: &Lane, block: BlockId, scale: i64) {
+        if N::IS_GUARDED {
+            self.measure(lane, block, scale, Number::ZERO);
+            return;
+        }
         let (start, len) = (self.entries(lane, block), self.len(block));
         let scale = match scale {
             EMPTY => EMPTY,
@@ -295,18 +332,30 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
     }
 
     fn zero(&self, lane: &Lane, block: BlockId) {
+        // SAFETY: the block lies in the arena, and no other lane uses this part of it yet.
+        let clear = |first: *mut u64, len| unsafe { first.write_bytes(0, len) };
+        self.pass_over(lane, block, clear, |(), ()| ());
+    }
+
+    /// Has threads share a block. Each is given its first entry, and their number.
+    #[inline]
+    fn pass_over<T: Send>(
+        &self,
+        lane: &Lane,
+        block: BlockId,
+        pass: impl Fn(*mut u64, usize) -> T + Sync,
+        join: impl Fn(T, T) -> T,
+    ) -> T {
         let len = self.len(block);
-        let clear = |part: usize, parts: usize| {
-            let (start, end) = (len * part / parts, len * (part + 1) / parts);
-            let first = self.entries(lane, block).wrapping_add(start);
-            // SAFETY: the block lies in the arena, and no other lane uses this part of it yet.
-            unsafe { first.write_bytes(0, end - start) };
-        };
-        let (workers, parts) = (self.job.workers, self.parts(lane, len));
-        match parts {
-            1 => clear(0, 1),
-            _ => drop(workers.lanes(parts, &Control::default(), |part| clear(part, parts))),
+        let parts = self.parts(lane, len);
+        if parts == 1 {
+            return pass(self.entries(lane, block), len);
         }
+        let results = self.job.workers.lanes(parts, &Control::default(), |part| {
+            let (start, end) = (len * part / parts, len * (part + 1) / parts);
+            pass(self.entries(lane, block).wrapping_add(start), end - start)
+        });
+        results.into_iter().reduce(join).expect("there are parts")
     }
 
     /// How many threads share so much work.
@@ -328,8 +377,10 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
 
     /// False if the result is a whole block of zeros.
     fn step(&self, lane: &mut Lane, step: &Step) -> Outcome<bool> {
-        let (contraction, write) = (&step.contraction, step.write);
-        let [left, right, result] = contraction.operands;
+        if N::IS_GUARDED {
+            return self.guarded_step(lane, step);
+        }
+        let ([left, right, result], write) = (step.contraction.operands, step.write);
         let scale = self.product_scale(lane, [left.block, right.block]);
         let power = match (scale, write) {
             (None, Write::Whole) => {
@@ -347,8 +398,26 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
                 held.err().map_or(0, |held| scale - held)
             }
         };
-        let call = Call {
-            axes: self.program.axes_of(contraction),
+        self.share(lane, step, power, |call, meter| self.contract(call, meter))?;
+        if let (Some(scale), Write::Whole) = (scale, write) {
+            self.finish(lane, result.block, scale);
+            return Ok(self.scale(lane, result.block).load(Relaxed) != EMPTY);
+        }
+        Ok(true)
+    }
+
+    /// Has one thread, or several, `contract` their parts of a step.
+    #[inline(always)]
+    fn share(
+        &self,
+        lane: &mut Lane,
+        step: &Step,
+        power: i64,
+        contract: impl Fn(&Call, &mut WorkSinceCheck) -> Outcome + Sync,
+    ) -> Outcome {
+        let [left, right, result] = step.contraction.operands;
+        let call = &Call {
+            axes: self.program.axes_of(&step.contraction),
             kernel: step.kernel,
             left: self.slice(lane, left, false),
             right: self.slice(lane, right, false),
@@ -356,24 +425,16 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
             plain: [left.block, right.block].map(|block| N::IS_WIDE && self.is_plain(block)),
             power,
             op: step.op,
-            accumulate: write == Write::Accumulate,
+            accumulate: step.write == Write::Accumulate,
             part: (0, 1),
         };
-        let parts = self.parts(lane, points(call.axes));
-        if parts > 1 {
-            let call = &call;
-            self.on_threads(parts, |part, meter| {
+        match self.parts(lane, points(call.axes)) {
+            1 => contract(call, &mut lane.meter),
+            parts => self.on_threads(parts, |part, meter| {
                 let part = (part, parts);
-                self.contract(&Call { part, ..*call }, meter)
-            })?;
-        } else {
-            self.contract(&call, &mut lane.meter)?;
+                contract(&Call { part, ..*call }, meter)
+            }),
         }
-        if let (Some(scale), Write::Whole) = (scale, write) {
-            self.finish(lane, result.block, scale);
-            return Ok(self.scale(lane, result.block).load(Relaxed) != EMPTY);
-        }
-        Ok(true)
     }
 
     fn contract(&self, call: &Call, meter: &mut WorkSinceCheck) -> Outcome {
@@ -383,7 +444,10 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
 
     fn close(&self, lane: &Lane, looped: &Loop) {
         for &(block, _) in &looped.results {
-            self.finish(lane, block, self.scale(lane, block).load(Relaxed));
+            match N::IS_GUARDED {
+                true => self.close_tally(lane, block),
+                false => self.finish(lane, block, self.scale(lane, block).load(Relaxed)),
+            }
         }
     }
 }

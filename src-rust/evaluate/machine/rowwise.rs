@@ -10,7 +10,7 @@ use crate::{
     evaluate::{
         kernel::{Offsets, offsets_at, plus},
         number::Number,
-        scale::EMPTY,
+        gauge::Gauge,
     },
     program::{Axis, BlockId, Contraction, Op, kernel::points},
     query::MISSING,
@@ -121,18 +121,27 @@ impl<N: Number> Machine<'_, '_, N> {
                 unsafe { *entries.add(state * rows + row) = if allowed { one } else { 0 } };
             }
         }
-        self.scale(lane, block).store(0, Relaxed);
+        let scale = if N::IS_GUARDED { Gauge::exact(1.0).pack() } else { 0 };
+        self.scale(lane, block).store(scale, Relaxed);
     }
 
     /// False if every row has weight zero.
     pub(super) fn total(&self, lane: &Lane, weight: BlockId, inverse: Option<BlockId>) -> bool {
         let (entries, len) = (self.entries(lane, weight), self.len(weight));
-        let scale = Some(self.scale(lane, weight).load(Relaxed)).filter(|&scale| scale != EMPTY);
+        let scale = self.scale_of(lane, weight);
         // SAFETY: the block has one entry, or one for each row.
         let weight_in = |row: usize| unsafe { N::load(entries.add(row.min(len - 1)), false) };
         for row in 0..self.program.rows() {
             // SAFETY: there is a log weight for each row.
             unsafe { *self.log_weights.add(row) = weight_in(row).ln_scaled(scale.unwrap_or(0)) };
+        }
+        if N::IS_GUARDED {
+            let (gauge, mut notes) = (self.gauge(lane, weight), self.proof().notes());
+            // Even a run with no rows tells whether the evidence is possible.
+            for row in 0..self.job.rows.clamp(1, len) {
+                let weight = weight_in(row).widened().scaled(gauge.scale);
+                notes.weigh(row, weight, gauge.loss);
+            }
         }
         let Some(scale) = scale else { return false };
         if let Some(inverse) = inverse {
@@ -162,10 +171,15 @@ impl<N: Number> Machine<'_, '_, N> {
         per_row: bool,
     ) -> Outcome {
         let [left, right, _] = contraction.operands;
+        let axes = self.program.axes_of(contraction);
+        if N::IS_GUARDED {
+            let points = points(axes) * if per_row { self.job.rows } else { 1 };
+            let loss = self.gauge_of(lane, contraction, op, points).loss;
+            self.proof().notes().emit(loss);
+        }
         let Some(scale) = self.product_scale(lane, [left.block, right.block]) else {
             return Ok(());
         };
-        let axes = self.program.axes_of(contraction);
         let shared = self.slices(lane, contraction);
         // A large result goes out in pieces, with a chance to stop after each.
         let is_piece = |&inner: &usize| points(&axes[..inner]) >= EMITTED_AT_ONCE.count();
@@ -193,6 +207,7 @@ impl<N: Number> Machine<'_, '_, N> {
     pub(super) fn choose(&self, lane: &mut Lane, contraction: &Contraction, op: Op) -> Outcome {
         let axes = self.program.axes_of(contraction);
         let shared = self.slices(lane, contraction);
+        let gauge = N::IS_GUARDED.then(|| self.gauge_of(lane, contraction, op, points(axes)));
         for row in 0..self.job.rows {
             let slices = self.in_row(shared, contraction, row);
             // SAFETY: it is given only the points of the contraction's own axes.
@@ -217,6 +232,11 @@ impl<N: Number> Machine<'_, '_, N> {
                 total = total.combine(weight, op);
                 index += 1;
             });
+            if let Some(gauge) = gauge {
+                let mut notes = self.proof().notes();
+                notes.weigh(row, total.widened().scaled(gauge.scale), gauge.loss);
+                notes.choose(row, chosen);
+            }
             for axis in axes {
                 let (variable, state) = (axis.strides[2], (chosen % axis.len) as u32);
                 chosen /= axis.len;
