@@ -1,5 +1,6 @@
 //! Runs the instructions: steps, loops, and the lanes of parallel loops.
 
+mod choose;
 mod disk;
 mod guarded;
 mod lanes;

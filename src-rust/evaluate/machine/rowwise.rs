@@ -1,4 +1,4 @@
-//! The instructions at a program's edges: rows of evidence in, results and choices out.
+//! The instructions at a program's edges: rows of evidence in, and results out.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -21,7 +21,7 @@ const EMITTED_AT_ONCE: Threshold = Threshold::new(32_768.0, 1.0);
 
 /// Visits every point in order, with the first axis fastest.
 #[inline(always)]
-fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
+pub(super) fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
     let Some((inner, outer)) = axes.split_first() else {
         return visit([0; 3]);
     };
@@ -47,8 +47,8 @@ fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
 
 /// A contraction's operands in one row.
 #[derive(Clone, Copy)]
-struct Slices {
-    entries: [*mut u64; 3],
+pub(super) struct Slices {
+    pub entries: [*mut u64; 3],
     plain: [bool; 2],
 }
 
@@ -56,7 +56,7 @@ impl Slices {
     /// # Safety
     /// `at` must be a point of the contraction's axes.
     #[inline(always)]
-    unsafe fn product<N: Number>(&self, at: Offsets) -> N {
+    pub unsafe fn product<N: Number>(&self, at: Offsets) -> N {
         // SAFETY: a verified program's offsets are in bounds.
         unsafe {
             N::load(self.entries[0].add(at[0]), self.plain[0])
@@ -66,13 +66,13 @@ impl Slices {
 }
 
 impl<N: Number> Machine<'_, '_, N> {
-    fn cell(&self, variable: Var, row: usize) -> *mut u32 {
+    pub(super) fn cell(&self, variable: Var, row: usize) -> *mut u32 {
         self.row_states
             .wrapping_add(variable as usize * self.program.rows() + row)
     }
 
     /// The operands as far as they are the same in every row.
-    fn slices(&self, lane: &Lane, contraction: &Contraction) -> Slices {
+    pub(super) fn slices(&self, lane: &Lane, contraction: &Contraction) -> Slices {
         let slice = |side: usize| self.slice(lane, contraction.operands[side], true);
         let plain = |side: usize| N::IS_WIDE && self.is_plain(contraction.operands[side].block);
         Slices {
@@ -82,7 +82,7 @@ impl<N: Number> Machine<'_, '_, N> {
     }
 
     #[inline(always)]
-    fn in_row(&self, mut slices: Slices, contraction: &Contraction, row: usize) -> Slices {
+    pub(super) fn in_row(&self, mut slices: Slices, contraction: &Contraction, row: usize) -> Slices {
         for (entries, operand) in slices.entries.iter_mut().zip(&contraction.operands) {
             let terms = &self.program.terms[operand.terms.range()];
             for term in terms.iter().filter(|term| term.per_row) {
@@ -200,52 +200,6 @@ impl<N: Number> Machine<'_, '_, N> {
                 }
             });
             self.tick(&mut lane.meter, points(axes))?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn choose(&self, lane: &mut Lane, contraction: &Contraction, op: Op) -> Outcome {
-        let axes = self.program.axes_of(contraction);
-        let shared = self.slices(lane, contraction);
-        let gauge = N::IS_GUARDED.then(|| self.gauge_of(lane, contraction, op, points(axes)));
-        for row in 0..self.job.rows {
-            let slices = self.in_row(shared, contraction, row);
-            // SAFETY: it is given only the points of the contraction's own axes.
-            let weight_at = |at| unsafe { slices.product::<N>(at) };
-            let (mut total, mut index, mut chosen) = (N::ZERO, 0, 0);
-            // The last point of positive weight that starts at or before this mark is drawn.
-            let mut mark = N::ZERO;
-            if op == Op::Sum {
-                for_each_point(axes, |at| mark = mark + weight_at(at));
-                mark = mark * N::from_f64(lane.random.f64());
-            }
-            for_each_point(axes, |at| {
-                let weight = weight_at(at);
-                let is_chosen = if op == Op::Sum {
-                    total <= mark && weight > N::ZERO
-                } else {
-                    weight > total
-                };
-                if is_chosen {
-                    chosen = index;
-                }
-                total = total.combine(weight, op);
-                index += 1;
-            });
-            if let Some(gauge) = gauge {
-                let mut notes = self.proof().notes();
-                notes.weigh(row, total.widened().scaled(gauge.scale), gauge.loss);
-                notes.choose(row, chosen);
-            }
-            for axis in axes {
-                let (variable, state) = (axis.strides[2], (chosen % axis.len) as u32);
-                chosen /= axis.len;
-                // SAFETY: a program that chooses has row states.
-                unsafe { *self.cell(variable as Var, row) = state };
-                // Steps follow a choice only in a program with one row.
-                lane.states[variable] = state;
-            }
-            self.tick(&mut lane.meter, index + 16)?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::{
     program::{Instruction, Op, Verified},
     query::MISSING,
     runtime::{Control, Workers},
+    schedule::{Binding, Builder},
 };
 
 fn workers() -> Workers {
@@ -49,6 +50,28 @@ fn each_row_follows_its_own_cells() {
     assert_close(&workspace.output[..12], &posteriors);
     assert_eq!(workspace.row_states[4..7], [1, 2, 0]);
     assert_close(&workspace.output[12..], &[0.5, 0.6, 0.25]);
+}
+
+#[test]
+fn rows_that_share_a_scan_draw_what_their_own_would() {
+    let (states, rows) = (300, 5000);
+    let mut b = Builder::new(&[3, states as u32, rows as u32], 1, 1, 4);
+    b.bind(0, Binding::PerRow);
+    let table = b.input(0, &[0, 1]);
+    b.choose(table, Builder::ONE, Op::Sum);
+    let cells = Vec::from_iter((0..rows as u32).map(|row| row * row % 7 % 3));
+    let specimen = Specimen {
+        columns: vec![(0, cells.clone())],
+        ..Specimen::new(b)
+    };
+    let drawn = specimen.run(&workers(), None).unwrap().row_states;
+    let mut random = fastrand::Rng::with_seed(0);
+    for (&cell, &state) in cells.iter().zip(&drawn[rows..]) {
+        let weights = &specimen.tables[0][cell as usize * states..][..states];
+        let up_to = |end: usize| weights[..end].iter().sum::<f64>();
+        let mark = up_to(states) * random.f64();
+        assert!((up_to(state as usize)..up_to(state as usize + 1)).contains(&mark));
+    }
 }
 
 #[track_caller]

@@ -2,5 +2,6 @@
 
 mod jobs;
 pub mod mutation;
+mod range;
 pub mod samples;
 mod steps;
