@@ -27,15 +27,19 @@ pub use flags::Environment;
 pub use kernel::{FARTHEST_PACE, MinPlus, SumProduct, View, contract_slices, pace, vectorised};
 use machine::Machine;
 use number::{Guarded, Wide};
-use proof::Proof;
 pub use prepared::{Along, Prepared};
+use proof::Proof;
 pub use saver::{Cursor, SAVER_BYTES, Saver};
 
 use crate::{
-    base::{Error, Result, Var, try_filled},
+    base::{Error, Result, Threshold, Var, try_filled},
     program::{BlockId, Program, Verified},
     runtime::{Control, Workers},
 };
+
+/// A program that takes more seconds than this for each multiply-add has only small steps. Guarding
+/// those costs more than the wide type does.
+const GUARDED_PACE: Threshold = Threshold::new(1.5e-9, 1.0);
 
 /// A program with the numbers and the evidence that it runs on.
 pub struct Job<'a> {
@@ -204,17 +208,13 @@ impl<'a> Job<'a> {
         let mut resumed = self.restore(workspace)?;
         let _environment = Environment::enter();
         let mut outcome = Err(Halt::OutOfRange);
-        let t0=std::time::Instant::now(); //DBG
         if flags::AVAILABLE && !resumed.as_ref().is_some_and(|cursor| cursor.wide) {
             // SAFETY: all is checked above, and `restore` initialises the arena for a saver.
             let run = unsafe { Machine::<f64>::run(self, workspace, resumed.take()) };
             outcome = run.map(|()| Tier::Plain);
-            if std::env::var_os("RD").is_some() {eprintln!("plain {} {:?} pred {}",outcome.is_ok(),t0.elapsed(),self.program.seconds);} //DBG
-            // A checkpoint has no place for a proof.
-            if matches!(outcome, Err(Halt::OutOfRange)) && self.checkpoint.is_none() {
+            if matches!(outcome, Err(Halt::OutOfRange)) && self.suits_a_guard() {
                 // SAFETY: as above.
                 outcome = unsafe { self.run_guarded(workspace) };
-                if std::env::var_os("RD").is_some() {eprintln!("guarded {:?} {:?}",outcome.as_ref().ok(),t0.elapsed());} //DBG
             }
         }
         if let Err(Halt::OutOfRange) = outcome {
@@ -226,9 +226,15 @@ impl<'a> Job<'a> {
         Ok(outcome?)
     }
 
+    /// A checkpoint has no place for a proof.
+    fn suits_a_guard(&self) -> bool {
+        let program = self.program;
+        self.checkpoint.is_none() && program.seconds <= GUARDED_PACE.get() * program.operations
+    }
+
     /// # Safety
     /// The job must have checked itself and the workspace, and have no saver.
-    #[cold]
+    #[inline(never)]
     unsafe fn run_guarded(&self, workspace: &mut Workspace) -> Outcome<Tier> {
         let mut run = |proof| {
             // SAFETY: the caller's promise.

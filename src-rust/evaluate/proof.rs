@@ -59,7 +59,10 @@ impl Notes {
     }
 
     pub fn choose(&mut self, row: usize, point: usize) {
-        self.add(row, Some(i128::from(fastrand::Rng::with_seed(point as u64).u64(..))));
+        self.add(
+            row,
+            Some(i128::from(fastrand::Rng::with_seed(point as u64).u64(..))),
+        );
     }
 
     pub fn emit(&mut self, loss: Wide) {

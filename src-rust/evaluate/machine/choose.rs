@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// From this many points on, sorting the rows costs less than a scan for each.
-const SHARED_FROM: Threshold = Threshold::new(48.0, 1.0);
+const SHARED_FROM: Threshold = Threshold::new(32.0, 1.0);
 /// The rows that are sorted together. They lie on the stack, so the plan counts no memory for them.
 const BATCH: usize = 2048;
 /// Fixing a row's states takes as long as so many multiply-adds.
@@ -85,7 +85,10 @@ impl<N: Number> Machine<'_, '_, N> {
             draws.sort_unstable();
             for alike in draws.chunk_by(|a, b| a.0 == b.0) {
                 self.draw_alike(lane, &choice, alike);
-                self.tick(&mut lane.meter, points(choice.axes) + ROW_WORK * alike.len())?;
+                self.tick(
+                    &mut lane.meter,
+                    points(choice.axes) + ROW_WORK * alike.len(),
+                )?;
             }
         }
         Ok(())

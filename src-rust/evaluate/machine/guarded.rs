@@ -3,13 +3,17 @@
 //! A block's *level* is the power of two of its largest stored entry. Finished blocks are kept so
 //! high that the product of two only just fits, which leaves about 1,400 powers of two below them.
 
-use std::{slice::from_raw_parts_mut, sync::atomic::{AtomicBool, Ordering::Relaxed}};
+use std::{
+    slice::from_raw_parts_mut,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use super::{CHECK_EVERY, Lane, Machine, Outcome, WorkSinceCheck};
 use crate::{
     evaluate::{
         Halt, flags,
         gauge::{Gauge, Tally, is_unbounded},
+        in_range,
         kernel::{self, Call, vectorised},
         number::{Number, Wide},
         proof::Proof,
@@ -34,22 +38,19 @@ fn floor(scale: i64) -> Wide {
 }
 
 fn largest(entries: &[f64]) -> f64 {
-    let mut most = [0.0; 32];
-    let (chunks, rest) = entries.as_chunks::<32>();
-    let larger = |a: f64, b: &f64| if a > *b { a } else { *b };
-    if chunks.is_empty() {
-        return rest.iter().fold(0.0, larger).abs();
-    }
+    // Entries order as their bits do, and a maximum of integers can be taken in any order.
+    let mut most = 0;
     vectorised(
         #[inline(always)]
         || {
-            let larger = |most: [f64; 32], chunk: &[f64; 32]| {
-                std::array::from_fn(|at| larger(most[at], &chunk[at]))
-            };
-            most = chunks.iter().fold(most, larger);
+            let mut found = 0;
+            for entry in entries {
+                found = (entry.to_bits() as i64).max(found);
+            }
+            most = found;
         },
     );
-    most.iter().chain(rest).fold(0.0, larger).abs()
+    f64::from_bits(most as u64)
 }
 
 impl<N: Number> Machine<'_, '_, N> {
@@ -109,7 +110,11 @@ impl<N: Number> Machine<'_, '_, N> {
         let block = step.contraction.operands[2].block;
         let word = self.scale(lane, block);
         let mut loss = sum.loss;
-        let size = if sum.level().is_some() { sum.peak } else { loss };
+        let size = if sum.level().is_some() {
+            sum.peak
+        } else {
+            loss
+        };
         if size == Wide::ZERO {
             return Ok(());
         }
@@ -119,6 +124,8 @@ impl<N: Number> Machine<'_, '_, N> {
                 _ if self.is_shared(lane, block) => return Err(Halt::Waits(block, size.power)),
                 _ => self.make_room(lane, block, size.power),
             }
+            // The scale may not fit its word.
+            in_range()?;
         };
         let power = sum.scale - scale;
         match sum.level() {
@@ -127,7 +134,8 @@ impl<N: Number> Machine<'_, '_, N> {
             Some(level) => {
                 let is_wide = level >= NORMAL || power.abs() > NORMAL;
                 if self.multiply(lane, step, power, is_wide)? {
-                    loss = loss + flushes * floor(scale) * self.leverage(lane, step, power, is_wide);
+                    loss =
+                        loss + flushes * floor(scale) * self.leverage(lane, step, power, is_wide);
                 }
             }
         }
@@ -270,7 +278,11 @@ impl<N: Number> Machine<'_, '_, N> {
             flags::start_flushing();
             vectorised(
                 #[inline(always)]
-                move || entries.iter_mut().for_each(|entry| *entry = to(*entry)),
+                move || {
+                    for entry in entries {
+                        *entry = to(*entry);
+                    }
+                },
             );
             flags::stop_flushing()
         };

@@ -1,6 +1,10 @@
 //! Threads: the lanes of a parallel loop, and those of a large step.
 
-use std::{cmp::Reverse, ops::Range, sync::{Mutex, PoisonError, atomic::Ordering::Relaxed}};
+use std::{
+    cmp::Reverse,
+    ops::Range,
+    sync::{Mutex, PoisonError, atomic::Ordering::Relaxed},
+};
 
 use super::{INSTRUCTION_WORK, Lane, Machine, Outcome, WorkSinceCheck, in_range};
 use crate::{
@@ -115,7 +119,11 @@ impl<N: Number> Machine<'_, '_, N> {
         };
         lane.states[self.program.lane_variable()] = index as u32;
         let position = looped.span.1 as usize;
-        Hand { lane, turn, position }
+        Hand {
+            lane,
+            turn,
+            position,
+        }
     }
 
     /// Runs the rest of a lane's case, and then its others below `end`.

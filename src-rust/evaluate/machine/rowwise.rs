@@ -8,9 +8,9 @@ use super::{Lane, Machine, Outcome};
 use crate::{
     base::{Threshold, Var},
     evaluate::{
+        gauge::Gauge,
         kernel::{Offsets, offsets_at, plus},
         number::Number,
-        gauge::Gauge,
     },
     program::{Axis, BlockId, Contraction, Op, kernel::points},
     query::MISSING,
@@ -82,7 +82,12 @@ impl<N: Number> Machine<'_, '_, N> {
     }
 
     #[inline(always)]
-    pub(super) fn in_row(&self, mut slices: Slices, contraction: &Contraction, row: usize) -> Slices {
+    pub(super) fn in_row(
+        &self,
+        mut slices: Slices,
+        contraction: &Contraction,
+        row: usize,
+    ) -> Slices {
         for (entries, operand) in slices.entries.iter_mut().zip(&contraction.operands) {
             let terms = &self.program.terms[operand.terms.range()];
             for term in terms.iter().filter(|term| term.per_row) {
@@ -121,7 +126,11 @@ impl<N: Number> Machine<'_, '_, N> {
                 unsafe { *entries.add(state * rows + row) = if allowed { one } else { 0 } };
             }
         }
-        let scale = if N::IS_GUARDED { Gauge::exact(1.0).pack() } else { 0 };
+        let scale = if N::IS_GUARDED {
+            Gauge::exact(1.0).pack()
+        } else {
+            0
+        };
         self.scale(lane, block).store(scale, Relaxed);
     }
 

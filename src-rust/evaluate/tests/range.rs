@@ -1,16 +1,16 @@
 //! Chains of extreme tables in every tier, against sums whose powers of two have no limit.
 //!
-//! These need the processor's flags, which valgrind does not keep.
+//! Those that name the processor's flags need them, and valgrind does not keep them.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::samples::{Specimen, THREADS};
+use super::samples::{Specimen, THREADS, all};
 use crate::{
     base::Var,
     evaluate::{
-        Tier, Workspace,
+        Environment, Tier, Workspace,
         number::{Number, Wide},
     },
     program::{Op, Verified},
@@ -56,11 +56,17 @@ impl Chain {
     }
 
     fn drawn(rng: &mut Rng) -> Self {
-        let (hubs, states) = ([rng.usize(2..8), rng.usize(1..4)], [2, 3, 16][rng.usize(..3)]);
+        let (hubs, states) = (
+            [rng.usize(2..8), rng.usize(1..4)],
+            [2, 3, 16][rng.usize(..3)],
+        );
         let mut pick = |choices: &[f64]| choices[rng.usize(..choices.len())];
         let spread = pick(&[3.0, 100.0, 400.0, 700.0]);
         let by_slice = pick(&[0.0, 0.0, 60.0, 300.0]);
-        let (top, zeros) = (pick(&[0.0, 0.0, -70.0, 1000.0]), pick(&[0.0, 0.0, 0.1, 0.6]));
+        let (top, zeros) = (
+            pick(&[0.0, 0.0, -70.0, 1000.0]),
+            pick(&[0.0, 0.0, 0.1, 0.6]),
+        );
         // A state that never changes drifts away from the others, and may come back.
         let (stays, length) = (pick(&[0.0, 0.0, 1.0]) > 0.0, pick(&[2.0, 5.0, 12.0, 50.0]));
         let table = |_| {
@@ -79,7 +85,9 @@ impl Chain {
             hubs,
             states,
             tables,
-            cells: (0..[1, 1, 5][rng.usize(..3)]).map(|_| rng.u32(..2)).collect(),
+            cells: (0..[1, 1, 5][rng.usize(..3)])
+                .map(|_| rng.u32(..2))
+                .collect(),
             op: [Op::Sum, Op::Sum, Op::Max][rng.usize(..3)],
             loops: rng.usize(..3),
             lanes: rng.usize(1..=THREADS),
@@ -99,7 +107,10 @@ impl Chain {
         cards.resize(self.end() as usize + 1, self.states as u32);
         cards.push(rows as u32);
         let mut b = Builder::new(&cards, THREADS, 1, 8);
-        b.bind(SEEN, [Binding::Fixed, Binding::PerRow][usize::from(rows > 1)]);
+        b.bind(
+            SEEN,
+            [Binding::Fixed, Binding::PerRow][usize::from(rows > 1)],
+        );
         let (row, free) = (b.row(), &HUBS[self.loops..]);
         let table = |(index, from)| {
             let input = b.input(index, &[HUBS[0], HUBS[1], SEEN, from, from + 1]);
@@ -144,6 +155,8 @@ impl Chain {
             ..Specimen::new(b)
         };
         specimen.program.emits_logs = op == Op::Max;
+        // Or its steps would be too small to guard.
+        specimen.program.seconds = 0.0;
         match rows {
             1 => specimen.states.push((SEEN, self.cells[0])),
             _ => specimen.columns.push((SEEN, self.cells.clone())),
@@ -160,8 +173,11 @@ impl Chain {
             for table in &self.tables {
                 let slice = &table[(2 * case + cell as usize) * states * states..];
                 let next = |to| {
-                    let term = |from: usize| message[from] * Wide::from_f64(slice[from * states + to]);
-                    (0..states).map(term).fold(Wide::ZERO, |a, b| a.combine(b, op))
+                    let term =
+                        |from: usize| message[from] * Wide::from_f64(slice[from * states + to]);
+                    (0..states)
+                        .map(term)
+                        .fold(Wide::ZERO, |a, b| a.combine(b, op))
                 };
                 message = (0..states).map(next).collect();
             }
@@ -209,7 +225,14 @@ impl Chain {
             let state = |v: Var| found.row_states[v as usize * rows + row] as usize;
             let hub = usize::from(self.keeps_hub) * state(HUBS[0]);
             let chosen = posterior(hub * self.states + state(self.end())).to_f64();
-            assert!(chosen > if self.op == Op::Max { 1.0 - 1e-9 } else { 1e-12 });
+            assert!(
+                chosen
+                    > if self.op == Op::Max {
+                        1.0 - 1e-9
+                    } else {
+                        1e-12
+                    }
+            );
         }
         tier
     }
@@ -217,6 +240,23 @@ impl Chain {
 
 fn workers() -> Workers {
     Workers::new(Some(THREADS))
+}
+
+#[test]
+fn a_guard_changes_no_digit_where_nothing_underflows() {
+    let workers = workers();
+    for specimen in all() {
+        let plain = specimen.run(&workers, None).unwrap();
+        let program = Verified::new(specimen.program.clone()).unwrap();
+        let (mut guarded, _environment) = (Workspace::new(&program).unwrap(), Environment::enter());
+        // SAFETY: the same job has just passed its checks, and the workspace is the program's.
+        let run = |job: crate::evaluate::Job| unsafe { job.run_guarded(&mut guarded) };
+        let tier = specimen.with_job(&program, &workers, None, run);
+        assert_eq!(tier.ok(), Some(Tier::Bounded));
+        assert_eq!(guarded.output, plain.output);
+        assert_eq!(guarded.log_weights, plain.log_weights);
+        assert_eq!(guarded.row_states, plain.row_states);
+    }
 }
 
 #[test]
@@ -228,7 +268,6 @@ fn every_tier_that_the_flags_choose_is_exact() {
         let way = (chain.check(&workers), chain.op == Op::Max, chain.loops > 0);
         *reached.entry(way).or_insert(0) += 1;
     }
-    eprintln!("{reached:?}"); //DBG
     assert_eq!(reached.len(), 16, "{reached:?}");
 }
 
@@ -298,4 +337,13 @@ fn the_flags_leave_a_loose_bound_to_the_upper_run() {
     let tables = drifting(2000, 0).chain([[1.0, 0.0, 1.0, 0.0]]);
     let chain = Chain::plain(tables.chain([unlikely; 30]).chain([[0.3, 0.7, 0.0, 0.0]]));
     assert_eq!(chain.check(&workers()), Tier::Bracketed);
+}
+
+#[test]
+fn a_scale_beyond_a_gauge_raises_the_flags() {
+    let tiny = [0.5f64.powi(1020); 4];
+    let mut chain = Chain::plain(drifting(2000, 0).chain(std::iter::repeat_n(tiny, 140_000)));
+    (chain.hubs, chain.loops) = ([2, 1], 1);
+    (chain.tables.iter_mut()).for_each(|table| *table = table.repeat(2));
+    assert_eq!(chain.check(&workers()), Tier::Wide);
 }
