@@ -1,4 +1,4 @@
-//! The instructions at a program's edges: rows of evidence in, results and choices out.
+//! The instructions at a program's edges: rows of evidence in, and results out.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,9 +8,9 @@ use super::{Lane, Machine, Outcome};
 use crate::{
     base::{Threshold, Var},
     evaluate::{
+        gauge::Gauge,
         kernel::{Offsets, offsets_at, plus},
         number::Number,
-        scale::EMPTY,
     },
     program::{Axis, BlockId, Contraction, Op, kernel::points},
     query::MISSING,
@@ -21,7 +21,7 @@ const EMITTED_AT_ONCE: Threshold = Threshold::new(32_768.0, 1.0);
 
 /// Visits every point in order, with the first axis fastest.
 #[inline(always)]
-fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
+pub(super) fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
     let Some((inner, outer)) = axes.split_first() else {
         return visit([0; 3]);
     };
@@ -47,8 +47,8 @@ fn for_each_point(axes: &[Axis], mut visit: impl FnMut(Offsets)) {
 
 /// A contraction's operands in one row.
 #[derive(Clone, Copy)]
-struct Slices {
-    entries: [*mut u64; 3],
+pub(super) struct Slices {
+    pub entries: [*mut u64; 3],
     plain: [bool; 2],
 }
 
@@ -56,7 +56,7 @@ impl Slices {
     /// # Safety
     /// `at` must be a point of the contraction's axes.
     #[inline(always)]
-    unsafe fn product<N: Number>(&self, at: Offsets) -> N {
+    pub unsafe fn product<N: Number>(&self, at: Offsets) -> N {
         // SAFETY: a verified program's offsets are in bounds.
         unsafe {
             N::load(self.entries[0].add(at[0]), self.plain[0])
@@ -66,13 +66,13 @@ impl Slices {
 }
 
 impl<N: Number> Machine<'_, '_, N> {
-    fn cell(&self, variable: Var, row: usize) -> *mut u32 {
+    pub(super) fn cell(&self, variable: Var, row: usize) -> *mut u32 {
         self.row_states
             .wrapping_add(variable as usize * self.program.rows() + row)
     }
 
     /// The operands as far as they are the same in every row.
-    fn slices(&self, lane: &Lane, contraction: &Contraction) -> Slices {
+    pub(super) fn slices(&self, lane: &Lane, contraction: &Contraction) -> Slices {
         let slice = |side: usize| self.slice(lane, contraction.operands[side], true);
         let plain = |side: usize| N::IS_WIDE && self.is_plain(contraction.operands[side].block);
         Slices {
@@ -82,7 +82,12 @@ impl<N: Number> Machine<'_, '_, N> {
     }
 
     #[inline(always)]
-    fn in_row(&self, mut slices: Slices, contraction: &Contraction, row: usize) -> Slices {
+    pub(super) fn in_row(
+        &self,
+        mut slices: Slices,
+        contraction: &Contraction,
+        row: usize,
+    ) -> Slices {
         for (entries, operand) in slices.entries.iter_mut().zip(&contraction.operands) {
             let terms = &self.program.terms[operand.terms.range()];
             for term in terms.iter().filter(|term| term.per_row) {
@@ -121,18 +126,31 @@ impl<N: Number> Machine<'_, '_, N> {
                 unsafe { *entries.add(state * rows + row) = if allowed { one } else { 0 } };
             }
         }
-        self.scale(lane, block).store(0, Relaxed);
+        let scale = if N::IS_GUARDED {
+            Gauge::exact(1.0).pack()
+        } else {
+            0
+        };
+        self.scale(lane, block).store(scale, Relaxed);
     }
 
     /// False if every row has weight zero.
     pub(super) fn total(&self, lane: &Lane, weight: BlockId, inverse: Option<BlockId>) -> bool {
         let (entries, len) = (self.entries(lane, weight), self.len(weight));
-        let scale = Some(self.scale(lane, weight).load(Relaxed)).filter(|&scale| scale != EMPTY);
+        let scale = self.scale_of(lane, weight);
         // SAFETY: the block has one entry, or one for each row.
         let weight_in = |row: usize| unsafe { N::load(entries.add(row.min(len - 1)), false) };
         for row in 0..self.program.rows() {
             // SAFETY: there is a log weight for each row.
             unsafe { *self.log_weights.add(row) = weight_in(row).ln_scaled(scale.unwrap_or(0)) };
+        }
+        if N::IS_GUARDED {
+            let (gauge, mut notes) = (self.gauge(lane, weight), self.proof().notes());
+            // Even a run with no rows tells whether the evidence is possible.
+            for row in 0..self.job.rows.clamp(1, len) {
+                let weight = weight_in(row).widened().scaled(gauge.scale);
+                notes.weigh(row, weight, gauge.loss);
+            }
         }
         let Some(scale) = scale else { return false };
         if let Some(inverse) = inverse {
@@ -162,10 +180,15 @@ impl<N: Number> Machine<'_, '_, N> {
         per_row: bool,
     ) -> Outcome {
         let [left, right, _] = contraction.operands;
+        let axes = self.program.axes_of(contraction);
+        if N::IS_GUARDED {
+            let points = points(axes) * if per_row { self.job.rows } else { 1 };
+            let loss = self.gauge_of(lane, contraction, op, points).loss;
+            self.proof().notes().emit(loss);
+        }
         let Some(scale) = self.product_scale(lane, [left.block, right.block]) else {
             return Ok(());
         };
-        let axes = self.program.axes_of(contraction);
         let shared = self.slices(lane, contraction);
         // A large result goes out in pieces, with a chance to stop after each.
         let is_piece = |&inner: &usize| points(&axes[..inner]) >= EMITTED_AT_ONCE.count();
@@ -186,46 +209,6 @@ impl<N: Number> Machine<'_, '_, N> {
                 }
             });
             self.tick(&mut lane.meter, points(axes))?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn choose(&self, lane: &mut Lane, contraction: &Contraction, op: Op) -> Outcome {
-        let axes = self.program.axes_of(contraction);
-        let shared = self.slices(lane, contraction);
-        for row in 0..self.job.rows {
-            let slices = self.in_row(shared, contraction, row);
-            // SAFETY: it is given only the points of the contraction's own axes.
-            let weight_at = |at| unsafe { slices.product::<N>(at) };
-            let (mut total, mut index, mut chosen) = (N::ZERO, 0, 0);
-            // The last point of positive weight that starts at or before this mark is drawn.
-            let mut mark = N::ZERO;
-            if op == Op::Sum {
-                for_each_point(axes, |at| mark = mark + weight_at(at));
-                mark = mark * N::from_f64(lane.random.f64());
-            }
-            for_each_point(axes, |at| {
-                let weight = weight_at(at);
-                let is_chosen = if op == Op::Sum {
-                    total <= mark && weight > N::ZERO
-                } else {
-                    weight > total
-                };
-                if is_chosen {
-                    chosen = index;
-                }
-                total = total.combine(weight, op);
-                index += 1;
-            });
-            for axis in axes {
-                let (variable, state) = (axis.strides[2], (chosen % axis.len) as u32);
-                chosen /= axis.len;
-                // SAFETY: a program that chooses has row states.
-                unsafe { *self.cell(variable as Var, row) = state };
-                // Steps follow a choice only in a program with one row.
-                lane.states[variable] = state;
-            }
-            self.tick(&mut lane.meter, index + 16)?;
         }
         Ok(())
     }
