@@ -22,8 +22,9 @@ impl<T> Jagged<T> {
         }
     }
 
+    #[inline(always)]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
-        self.items.extend(list);
+        list.into_iter().for_each(|item| self.items.push(item));
         self.bounds.push(self.items.len());
     }
 

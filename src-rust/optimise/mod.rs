@@ -20,7 +20,7 @@ pub mod order;
 mod pivot;
 mod slice;
 
-pub use dtree::{bounded_dtree, find_dtree, order_from_dtree};
+pub use dtree::{better_dtree, bounded_dtree, find_dtree, order_from_dtree};
 pub use effort::{Effort, is_hopeless};
 pub use fit::{fit, least};
 pub use fuse::fuse;

@@ -4,6 +4,9 @@ use std::{fs, path::Path};
 
 use sysinfo::{MemoryRefreshKind, System};
 
+/// The first version of cgroups writes a number above this for a group without a limit.
+const NO_LIMIT: u64 = 1 << 62;
+
 /// Bytes: the least that the machine, any enclosing cgroup and the address-space limit leave.
 pub fn free_memory() -> u64 {
     let mut system = System::new();
@@ -53,10 +56,16 @@ fn cgroup_room(mount: &Path, memberships: &str) -> Option<u64> {
             .ancestors()
             .take_while(|folder| folder.starts_with(&root));
         let room = |folder: &Path| {
+            let limit = |file: &&str| number_after(&folder.join(file), "");
+            // Most groups have no limit, and their statistics are slow to read.
+            let limit = limits
+                .iter()
+                .filter_map(limit)
+                .min()
+                .filter(|&bytes| bytes < NO_LIMIT)?;
             let cache = number_after(&folder.join("memory.stat"), reclaimable).unwrap_or(0);
             let used = number_after(&folder.join(usage), "")?.saturating_sub(cache);
-            let limit = |file: &&str| number_after(&folder.join(file), "");
-            Some(limits.iter().filter_map(limit).min()?.saturating_sub(used))
+            Some(limit.saturating_sub(used))
         };
         enclosing.filter_map(room).min()
     });

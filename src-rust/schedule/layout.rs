@@ -33,9 +33,10 @@ pub fn layouts(
     let has = |node: usize, v: &Var| contexts[node].binary_search(v).is_ok();
     // The row axis is the last variable, and is long enough by itself.
     let row = (graph.cards.len() - 1) as Var;
-    let is_plain = |node: usize| {
-        contexts[node].last() == Some(&row) || graph.size(&contexts[node]) < SMALL_BLOCK.get()
-    };
+    let plain =
+        |context: &[Var]| context.last() == Some(&row) || graph.size(context) < SMALL_BLOCK.get();
+    let plain: Vec<bool> = contexts.iter().map(plain).collect();
+    let is_plain = |node: usize| plain[node];
 
     // Beside each context variable: how many steps up it is eliminated or looped.
     let mut lifetimes = vec![0u32; contexts.items().len()];
@@ -61,7 +62,13 @@ pub fn layouts(
     for node in 0..dtree.nodes() {
         let context = &contexts[node];
         if let Some(Leaf::Input { scope, .. }) = leaves.get(node) {
-            layouts.push(scope.iter().rev().copied().filter(|v| has(node, v)));
+            layouts.push(
+                scope
+                    .iter()
+                    .rev()
+                    .copied()
+                    .filter(|v| context.len() == scope.len() || has(node, v)),
+            );
             continue;
         }
         if node < dtree.leaves || is_plain(node) {

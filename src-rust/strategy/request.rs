@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::{Jagged, Result, Var},
-    optimise::{Effort, find_dtree, order_from_dtree},
+    optimise::{Effort, better_dtree, find_dtree, order_from_dtree},
     program::timing::SECONDS_PER_OPERATION,
     query::{CheckedQuery, Key, check_distinct},
     runtime::ensure_memory,
@@ -39,6 +39,7 @@ pub struct Request<'a> {
 }
 
 /// A dtree with what is derived from it.
+#[derive(Clone)]
 pub struct Tree {
     pub dtree: Arc<Dtree>,
     pub contexts: Jagged<Var>,
@@ -171,6 +172,14 @@ impl<'a> Request<'a> {
     pub(super) fn search(&self, effort: &Effort) -> Result<Tree> {
         let (graph, cx) = (&self.problem.graph, self.cx);
         Ok(self.tree(find_dtree(graph, effort, cx.workers, cx.control)?))
+    }
+
+    /// The best tree that a search finds, which may be the greedy one.
+    pub(super) fn improved(&self, effort: &Effort) -> Result<Tree> {
+        let (graph, cx, greedy) = (&self.problem.graph, self.cx, self.greedy()?);
+        let operations = greedy.measure.operations;
+        let better = better_dtree(graph, operations, effort, cx.workers, cx.control)?;
+        Ok(better.map_or_else(|| greedy.clone(), |dtree| self.tree(dtree)))
     }
 
     pub(super) fn tree(&self, dtree: impl Into<Arc<Dtree>>) -> Tree {

@@ -1,8 +1,6 @@
 //! The shape of a dtree, and the contexts that follow from it.
 
-use std::ops::Range;
-
-use super::{Hypergraph, Roles};
+use super::{Hypergraph, Role, Roles};
 use crate::base::{Jagged, Var};
 
 pub type Node = u32;
@@ -59,35 +57,49 @@ impl Dtree {
         let mut contexts = Jagged::with_capacity(self.nodes(), room);
         // Beside each context variable: how many of its factors lie under the node.
         let mut counts: Vec<u32> = Vec::with_capacity(room);
-        let mut cluster: Vec<(Var, u32)> = Vec::new();
+        let mut cluster: Vec<(Var, u32)> = Vec::with_capacity(32);
+        let has_max = graph.roles.contains(&Role::Max);
         for node in 0..self.nodes() {
             cluster.clear();
             if node < self.leaves {
                 cluster.extend(graph.scopes[node].iter().map(|&v| (v, 1)));
             } else {
-                let [mut left, mut right] = self.pair(node).map(|child| contexts.range(child));
-                let variables: &[Var] = contexts.items();
-                while !left.is_empty() || !right.is_empty() {
-                    let head = |side: &Range<usize>| {
-                        side.clone().next().map_or(Var::MAX, |at| variables[at])
-                    };
-                    let (v, mut count) = (head(&left).min(head(&right)), 0);
-                    for side in [&mut left, &mut right] {
-                        if head(side) == v {
-                            count += counts[side.start];
-                            side.start += 1;
-                        }
-                    }
-                    cluster.push((v, count));
-                }
+                let side = |child: usize| (&contexts[child], &counts[contexts.range(child)]);
+                let [left, right] = self.pair(node);
+                merge(side(left), side(right), &mut cluster);
             }
             let open = |&(v, count): &(Var, u32)| count < totals[v as usize];
-            let pending = cluster.iter().filter(|entry| open(entry));
-            let pending: Roles = pending.map(|entry| graph.role(entry.0)).collect();
-            cluster.retain(|entry| open(entry) || pending.detain(graph.role(entry.0)));
-            contexts.push(cluster.iter().map(|entry| entry.0));
-            counts.extend(cluster.iter().map(|entry| entry.1));
+            let mut pending = Roles::default();
+            if has_max {
+                let waiting = cluster.iter().filter(|entry| open(entry));
+                pending = waiting.map(|entry| graph.role(entry.0)).collect();
+            }
+            let mut kept = 0;
+            for at in 0..cluster.len() {
+                let entry = cluster[at];
+                cluster[kept] = entry;
+                kept += usize::from(open(&entry) | pending.detain(graph.role(entry.0)));
+            }
+            contexts.push(cluster[..kept].iter().map(|entry| entry.0));
+            counts.extend(cluster[..kept].iter().map(|entry| entry.1));
         }
         contexts
+    }
+}
+
+/// The union of two ascending lists of variables, with their counts added. It does not branch on
+/// the variables, whose turns cannot be guessed.
+#[inline(always)]
+fn merge(left: (&[Var], &[u32]), right: (&[Var], &[u32]), union: &mut Vec<(Var, u32)>) {
+    let entry = |(variables, counts): (&[Var], &[u32]), at: usize| match variables.get(at) {
+        Some(&v) => (v, counts[at]),
+        None => (Var::MAX, 0),
+    };
+    let (mut l, mut r) = (0, 0);
+    while l < left.0.len() || r < right.0.len() {
+        let ((a, a_count), (b, b_count)) = (entry(left, l), entry(right, r));
+        let count = u32::from(a <= b) * a_count + u32::from(b <= a) * b_count;
+        union.push((a.min(b), count));
+        (l, r) = (l + usize::from(a <= b), r + usize::from(b <= a));
     }
 }

@@ -29,7 +29,13 @@ impl Dtree {
             Some(inner) => self.children[inner].map(|child| &contexts[child as usize]),
             None => [&graph.scopes[node], &[][..]],
         };
-        let only_right = right.iter().filter(|v| left.binary_search(v).is_err());
+        let mut passed = 0;
+        let only_right = right.iter().filter(move |v| {
+            while left.get(passed).is_some_and(|next| next < v) {
+                passed += 1;
+            }
+            left.get(passed) != Some(v)
+        });
         left.iter().chain(only_right).copied()
     }
 

@@ -31,7 +31,8 @@ impl<'a> Nest<'a> {
         let mut stacks = Stacks::new(&graph.cards);
         let (mut around_result, mut around_step) =
             (vec![EMPTY; dtree.nodes()], vec![EMPTY; dtree.nodes()]);
-        for node in (0..dtree.nodes()).rev() {
+        let is_flat = nesting.loops.items().is_empty();
+        for node in (0..if is_flat { 0 } else { dtree.nodes() }).rev() {
             let own = nesting.loops[node].iter();
             around_step[node] = own.fold(around_result[node], |outer, &v| stacks.open(outer, v));
             for child in dtree.children_of(node) {
@@ -55,7 +56,7 @@ impl Nesting {
     /// Nothing conditioned: jointree or bucket elimination.
     pub fn flat(nodes: usize) -> Self {
         Self {
-            loops: (0..nodes).map(|_| []).collect(),
+            loops: Jagged::grouped(nodes, std::iter::empty()),
             depth: vec![0; nodes],
         }
     }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use fastrand::Rng;
+use smallvec::SmallVec;
 
 use super::window::Window;
 use crate::{
@@ -29,6 +30,9 @@ const ROOMS: [usize; 6] = [128, 192, 256, 512, 1024, 2048];
 const CONTEXTS_PER_WINDOW: usize = 4;
 const NONE: u32 = u32::MAX;
 
+/// Most are short, and every trial copies them all.
+type Context = SmallVec<[Var; 6]>;
+
 /// A dtree with its contexts, open to change. Leaves and the root keep their numbers.
 #[derive(Clone)]
 pub struct Annealer<'a> {
@@ -37,7 +41,7 @@ pub struct Annealer<'a> {
     weights: Vec<f64>,
     /// Unlike in a [`Dtree`], a child may follow its parent.
     children: Vec<[Node; 2]>,
-    contexts: Vec<Vec<Var>>,
+    contexts: Vec<Context>,
     /// The work done so far, in nanoseconds of a typical core.
     pub work: u64,
 }
@@ -70,7 +74,7 @@ impl<'a> Annealer<'a> {
             weights: graph.cards.iter().map(weight).collect(),
             children: tree.children.clone(),
             work: 60 * tree.nodes() as u64 + 8 * contexts.items().len() as u64,
-            contexts: contexts.iter().map(<[Var]>::to_vec).collect(),
+            contexts: contexts.iter().map(Context::from_slice).collect(),
         }
     }
 
@@ -112,7 +116,7 @@ impl<'a> Annealer<'a> {
         let (mut patch, mut done, mut checked) = (Patch::default(), 0, self.work);
         patch.slots.resize(self.weights.len(), NONE);
         while done < cooling.sweeps {
-            let widest = self.contexts.iter().map(Vec::len).max().unwrap_or(0);
+            let widest = self.contexts.iter().map(Context::len).max().unwrap_or(0);
             let wanted = self.weights.len().min(CONTEXTS_PER_WINDOW * widest);
             let room = ROOMS[ROOMS[..ROOMS.len() - 1].partition_point(|&room| room < wanted)];
             let whole = self.weights.len() <= room && self.contexts.len() <= WINDOW_NODES.count();

@@ -105,7 +105,9 @@ impl Forest {
                 forest.push_root(node, &cluster);
                 break;
             }
-            cluster.retain(|&v| v != order[bucket]);
+            if let Some(at) = cluster.iter().position(|&v| v == order[bucket]) {
+                cluster.remove(at);
+            }
             let head = &mut heads[first_bucket(&cluster, &places)];
             links.push((node, std::mem::replace(head, links.len() as u32)));
             if messages.items().len() > MOST_ENTRIES {
@@ -120,7 +122,8 @@ impl Forest {
                 ensure_memory(32.0 * entries as f64)?;
                 control.check()?;
             }
-            messages.push(cluster.drain(..));
+            messages.push(cluster.iter().copied());
+            cluster.clear();
             if bucket % 1024 == 1023 {
                 control.check()?;
             }
@@ -140,11 +143,12 @@ impl Forest {
         subtrees: &mut Vec<Piece>,
         states: impl Fn(usize) -> f64,
     ) -> Option<Node> {
+        let partners = PARTNERS.count();
         subtrees.sort_unstable_by_key(|subtree| (subtree.size.to_bits(), subtree.mask));
         for next in 1..subtrees.len() {
             let small = subtrees[next - 1];
             let (mut partner, mut least) = (next, f64::INFINITY);
-            let tried = next..subtrees.len().min(next + PARTNERS.count());
+            let tried = next..subtrees.len().min(next + partners);
             for (index, other) in tried.map(|index| (index, &subtrees[index])) {
                 let added = bits(small.mask & !other.mask).map(&states);
                 let size = other.size * added.product::<f64>();
@@ -161,15 +165,25 @@ impl Forest {
                 node: self.join(small.node, subtrees[partner].node, least),
             };
         }
-        subtrees.drain(..).next_back().map(|subtree| subtree.node)
+        let whole = subtrees.last().map(|subtree| subtree.node);
+        subtrees.clear();
+        whole
     }
 
     /// Those that remain, ascending.
     pub fn variables(&self) -> Vec<Var> {
-        let mut variables = self.scopes.items().to_vec();
-        variables.sort_unstable();
-        variables.dedup();
-        variables
+        let items = self.scopes.items();
+        let mut remains = vec![false; items.iter().max().map_or(0, |&last| last as usize + 1)];
+        items.iter().for_each(|&v| remains[v as usize] = true);
+        let variables = 0..remains.len() as Var;
+        variables.filter(|&v| remains[v as usize]).collect()
+    }
+
+    /// What is left of `order` in [`Self::remainder`], by the numbers there.
+    pub(super) fn renamed(&self, order: &[Var]) -> Vec<Var> {
+        let variables = self.variables();
+        let names = order.iter().filter_map(|v| variables.binary_search(v).ok());
+        names.map(|name| name as Var).collect()
     }
 
     /// The problem that remains, with a factor for each root, and its variables numbered afresh.

@@ -16,4 +16,4 @@ mod window;
 pub use absorb::absorb;
 pub use anneal::Annealer;
 pub use forest::{Forest, dtree_from_order, order_from_dtree};
-pub use search::{bounded_dtree, find_dtree};
+pub use search::{better_dtree, bounded_dtree, find_dtree};

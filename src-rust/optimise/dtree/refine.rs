@@ -8,7 +8,7 @@ use super::{
     rounds::{FIRST_SWEEPS, MOST_SECONDS, Rounds, Start},
 };
 use crate::{
-    base::{Result, Threshold},
+    base::{Result, Threshold, Var},
     optimise::{
         cooling::Cooling,
         effort::Meter,
@@ -27,8 +27,10 @@ const CLOCK_MARGIN: f64 = 1.5;
 const FIRST_BETA: f64 = 4.0;
 
 /// Returns the best tree found and its cost. `known_cost` is that of a tree already in hand.
+/// `start` is [`Effort::start`](crate::optimise::Effort::start), by the numbers of this graph.
 pub(super) fn refine(
     graph: &Hypergraph,
+    start: Option<&[Var]>,
     known_cost: f64,
     mut meter: Meter,
     workers: &Workers,
@@ -43,7 +45,7 @@ pub(super) fn refine(
         Result::Ok(tree)
     };
     let mut rng = Rng::with_seed(!effort.seed);
-    let mut best = match effort.start {
+    let mut best = match start {
         Some(order) => Annealer::new(graph, &dtree_from_order(graph, order, control)?),
         None => restart(&mut rng)?,
     };

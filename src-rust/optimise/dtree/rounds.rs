@@ -11,7 +11,7 @@ use crate::{
 
 pub(super) const FIRST_SWEEPS: usize = 8;
 /// The share of the predicted running time that planning may take, while it gains and after.
-const SHARE: [Threshold; 2] = [Threshold::new(0.5, 300.0), Threshold::new(0.15, 100.0)];
+const SHARE: [Threshold; 2] = [Threshold::new(0.25, 300.0), Threshold::new(0.04, 100.0)];
 /// The most seconds of work for a plan, and for a hopeless one.
 pub(super) const MOST_SECONDS: [f64; 2] = [20.0, 3.0];
 /// The most that annealing gains on a sparse model and on a dense one. It takes 50 bits and more off
@@ -101,8 +101,10 @@ impl Rounds {
         let is_settled =
             self.total_gain < LARGE_GAIN && meter.spent() > SETTLED_SWEEPS * self.sweep_seconds;
         let most_speedup = SPEEDUP[usize::from(self.dense)];
+        // Where the gains have been large, one round without any means little.
+        let has_stalled = self.idle_rounds > usize::from(self.total_gain > LARGE_GAIN);
         let worth = Worth {
-            share: SHARE[usize::from(self.idle_rounds >= 2)].get(),
+            share: SHARE[usize::from(has_stalled)].get(),
             speedup: if is_settled { 1.0 } else { most_speedup },
             most_seconds: MOST_SECONDS,
         };

@@ -36,24 +36,44 @@ pub fn find_dtree(
         let rest = greedy_forest(&given.remainder(graph), &mut rng, control)?;
         return Ok(given.under(&rest.into_dtree()));
     }
-    let leaves = graph.scopes.len();
     let first = match effort.start {
         Some(order) => Forest::eliminating(graph, &admissible(graph, order), true, control)?,
         None => greedy_forest(graph, &mut rng, control)?,
     };
+    let better = improve(graph, first.cost, meter, workers, control)?;
+    Ok(better.unwrap_or_else(|| first.into_dtree()))
+}
+
+/// The rest of [`find_dtree`], for a caller whose first tree has so many `operations`. `None` if that
+/// tree stays the best.
+pub fn better_dtree(
+    graph: &Hypergraph,
+    operations: f64,
+    effort: &Effort,
+    workers: &Workers,
+    control: &Control,
+) -> Result<Option<Dtree>> {
+    improve(graph, operations, Meter::start(effort), workers, control)
+}
+
+fn improve(
+    graph: &Hypergraph,
+    operations: f64,
+    meter: Meter,
+    workers: &Workers,
+    control: &Control,
+) -> Result<Option<Dtree>> {
+    let (effort, leaves) = (meter.effort, graph.scopes.len());
     let worthwhile =
-        first.cost * effort.seconds_per_operation > WORTH_REFINING.get() * leaves as f64;
+        operations * effort.seconds_per_operation > WORTH_REFINING.get() * leaves as f64;
     if leaves < 3 || !effort.seconds.map_or(worthwhile, |seconds| seconds > 0.0) {
-        return Ok(first.into_dtree());
+        return Ok(None);
     }
     let absorbed = absorb(graph);
     let core = absorbed.remainder(graph);
-    let (top, cost) = refine(&core, first.cost, meter, workers, control)?;
-    Ok(if first.cost < absorbed.cost + cost {
-        first.into_dtree()
-    } else {
-        absorbed.under(&top)
-    })
+    let start = effort.start.map(|order| absorbed.renamed(order));
+    let (top, cost) = refine(&core, start.as_deref(), operations, meter, workers, control)?;
+    Ok((absorbed.cost + cost <= operations).then(|| absorbed.under(&top)))
 }
 
 /// [`find_dtree`], for a graph that no planner has cut down. The tree passes [`check_contexts`].

@@ -257,6 +257,14 @@ impl<'a> Verifier<'a> {
         result: Operand,
         varying: impl Fn(&Term) -> bool,
     ) -> Verdict<usize> {
+        // Most results have no terms, and their axes in order and without gaps.
+        let mut kept = axes.iter().filter(|axis| axis.strides[2] != 0);
+        let next = |end: usize, axis: &Axis| (axis.strides[2] == end).then(|| end * axis.len);
+        if result.terms.range().is_empty()
+            && let Some(count) = kept.try_fold(1, next)
+        {
+            return Ok(count);
+        }
         let mut digits = SmallVec::<[(usize, usize, bool); 16]>::new();
         for axis in axes.iter().filter(|axis| axis.strides[2] != 0) {
             digits.push((axis.strides[2], axis.len, true));
@@ -279,6 +287,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// A block that instructions at this position may write.
+    #[inline(always)]
     fn own(&self, id: BlockId) -> Verdict<&'a Block> {
         let block = self.program.blocks.get(id as usize).ok_or(BOUNDS)?;
         require(is_in_arena(block), SPACE)?;
@@ -289,6 +298,7 @@ impl<'a> Verifier<'a> {
         Ok(block)
     }
 
+    #[inline(always)]
     fn read(&mut self, id: BlockId) -> Verdict<&'a Block> {
         let block = self.program.blocks.get(id as usize).ok_or(BOUNDS)?;
         if !matches!(block.space, Space::One | Space::Input) {
@@ -300,6 +310,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// A write in a loop counts only until the loop's end, since cases may be cut short.
+    #[inline(always)]
     fn write(&mut self, id: BlockId) -> Verdict<&'a Block> {
         let block = self.own(id)?;
         self.blocks[id as usize].written_until =
@@ -316,8 +327,8 @@ fn listed<T>(pool: &[T], span: Span) -> Verdict<&[T]> {
 /// Some instructions cannot be stopped midway, so their work may not outgrow their blocks. A table
 /// of ones has one entry, but may stand for any variable's states.
 fn is_brief(axes: &[Axis], blocks: [&Block; 3]) -> bool {
-    let entries: f64 = blocks.iter().map(|block| block.len as f64).product();
-    points(axes) as f64 <= entries.max(u32::MAX.into())
+    let entries = || blocks.iter().map(|block| block.len as f64).product();
+    points(axes) <= u32::MAX as usize || points(axes) as f64 <= entries()
 }
 
 fn is_in_arena(block: &Block) -> bool {

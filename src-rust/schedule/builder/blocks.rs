@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, Placement};
+use super::{Binding, Builder, Placement};
 use crate::{
     base::Var,
     program::{Block, BlockId, Space},
@@ -15,7 +15,7 @@ use crate::{
 impl Builder {
     /// The caller's table number `index`, whose last variable varies fastest.
     pub fn input(&mut self, index: usize, scope: &[Var]) -> BlockId {
-        self.view(Space::Input, index, scope.iter().rev().copied())
+        self.view(Space::Input, index, scope.iter().rev(), false)
     }
 
     /// Ones over `scope`, in no memory.
@@ -26,7 +26,7 @@ impl Builder {
 
     /// A part of the output, whose last variable varies fastest.
     pub fn output(&mut self, offset: usize, scope: &[Var]) -> BlockId {
-        let block = self.view(Space::Output, offset, scope.iter().rev().copied());
+        let block = self.view(Space::Output, offset, scope.iter().rev(), false);
         let end = offset.saturating_add(self.len(block));
         self.program.output = self.program.output.max(end);
         block
@@ -34,9 +34,7 @@ impl Builder {
 
     /// A new block over the free variables of `layout`, innermost first.
     pub fn block(&mut self, layout: &[Var], side: Side) -> BlockId {
-        let free = layout.iter().copied().filter(|&v| self.is_free(v));
-        let free: SmallVec<[Var; 32]> = free.collect();
-        self.allocate(&free, side, self.lanes.is_some())
+        self.place(layout, true, side, self.lanes.is_some())
     }
 
     /// A new block with the free variables of another block.
@@ -74,14 +72,26 @@ impl Builder {
     }
 
     /// A block at a given place. Variables with one state take no part in it.
-    fn view(&mut self, space: Space, offset: usize, layout: impl Iterator<Item = Var>) -> BlockId {
-        let (cards, mut len) = (&self.program.cards, 1usize);
-        let open = layout.filter(|&v| cards[v as usize] > 1);
-        self.layouts
-            .push(open.inspect(|&v| len = len.saturating_mul(cards[v as usize] as usize)));
+    #[inline(always)]
+    fn view<'a>(
+        &mut self,
+        space: Space,
+        offset: usize,
+        layout: impl Iterator<Item = &'a Var>,
+        only_free: bool,
+    ) -> BlockId {
+        let (cards, bindings, mut len) = (&self.program.cards[..], &self.bindings[..], 1usize);
+        let open = layout.copied().filter(|&v| {
+            let card = cards[v as usize] as usize;
+            let is_axis = card > 1 && (!only_free || bindings[v as usize] == Binding::Free);
+            len = len.saturating_mul(if is_axis { card } else { 1 });
+            is_axis
+        });
+        self.layouts.push(open);
         self.register(space, offset, len)
     }
 
+    #[inline]
     fn register(&mut self, space: Space, offset: usize, len: usize) -> BlockId {
         self.program.blocks.push(Block {
             space,
@@ -97,12 +107,10 @@ impl Builder {
     }
 
     /// A sketch gives a freed block's number to a new one, so its memory follows what is alive.
-    fn recycled(&mut self, space: Space, layout: &[Var]) -> Option<BlockId> {
-        if !self.is_sketch {
-            return None;
-        }
+    fn recycled(&mut self, space: Space, layout: &[Var], only_free: bool) -> Option<BlockId> {
         let card = |v: &Var| self.program.cards[*v as usize] as usize;
-        let open: SmallVec<[Var; 32]> = layout.iter().copied().filter(|v| card(v) > 1).collect();
+        let is_axis = |v: &Var| card(v) > 1 && (!only_free || self.is_free(*v));
+        let open: SmallVec<[Var; 32]> = layout.iter().copied().filter(is_axis).collect();
         let len = open.iter().map(card).fold(1, usize::saturating_mul);
         let block = self.spare.get_mut(&open.len())?.pop()? as usize;
         self.layouts[block].copy_from_slice(&open);
@@ -113,9 +121,18 @@ impl Builder {
     }
 
     pub(super) fn allocate(&mut self, layout: &[Var], side: Side, in_lane: bool) -> BlockId {
+        self.place(layout, false, side, in_lane)
+    }
+
+    fn place(&mut self, layout: &[Var], only_free: bool, side: Side, in_lane: bool) -> BlockId {
         let space = if in_lane { Space::Lane } else { Space::Arena };
-        let block = self.recycled(space, layout);
-        let block = block.unwrap_or_else(|| self.view(space, 0, layout.iter().copied()));
+        let recycled = self
+            .is_sketch
+            .then(|| self.recycled(space, layout, only_free));
+        let block = match recycled.flatten() {
+            Some(block) => block,
+            None => self.view(space, 0, layout.iter(), only_free),
+        };
         let padded = self.len(block).checked_next_multiple_of(self.granule);
         let heap = match &mut self.lanes {
             Some(lanes) if in_lane => &mut lanes.heap,

@@ -84,7 +84,8 @@ pub struct Builder {
     regions: Vec<(usize, Placed)>,
     /// How often the next instruction will run.
     executions: f64,
-    /// Scratch for `contraction`: each variable's place in `spanned`, plus 1.
+    /// Scratch for `contraction`: each variable's place in `spanned`, plus 1. Between calls
+    /// the marks and the strides are 0.
     marks: Vec<u32>,
     spanned: Vec<(Var, Axis)>,
 }
@@ -100,12 +101,22 @@ impl Builder {
             granule,
             bindings: vec![Binding::Free; cards.len()],
             marks: vec![0; cards.len()],
+            spanned: vec![
+                (
+                    0,
+                    Axis {
+                        len: 0,
+                        strides: [0; 3]
+                    }
+                );
+                cards.len()
+            ],
             layouts: Jagged::with_capacity(blocks, 3 * blocks),
             placements: Vec::with_capacity(blocks),
             program: Program {
                 instructions: Vec::with_capacity(blocks),
                 blocks: Vec::with_capacity(blocks),
-                axes: Vec::with_capacity(2 * blocks),
+                axes: Vec::with_capacity(3 * blocks),
                 cards,
                 lanes: 1,
                 threads,
@@ -333,48 +344,57 @@ impl Builder {
 
     /// With `merge`, variables that are adjacent in all three blocks make one axis.
     fn contraction(&mut self, blocks: [BlockId; 3], merge: bool) -> Contraction {
-        self.spanned.clear();
+        let (terms, axes) = (&mut self.program.terms, &mut self.program.axes);
+        // One length for all lets the compiler check one bound.
+        let (cards, count) = (&self.program.cards[..], self.program.cards.len());
+        let (bindings, marks) = (&self.bindings[..count], &mut self.marks[..count]);
+        let (spanned, mut met) = (&mut self.spanned[..], 0);
+        let [left, right, result] = blocks;
+        let block = |id: BlockId| &self.program.blocks[id as usize];
         let mut operands = [Operand::default(); 3];
         // The result orders the kept axes, and the larger operand the eliminated ones.
-        let larger = usize::from(self.len(blocks[1]) > self.len(blocks[0]));
-        for at in [2, larger, 1 - larger] {
-            let first_term = self.program.terms.len() as u32;
+        let larger = usize::from(block(right).len > block(left).len);
+        for (at, id) in [
+            (2, result),
+            (larger, blocks[larger]),
+            (1 - larger, blocks[1 - larger]),
+        ] {
+            let first_term = terms.len() as u32;
             // A block of ones has a single entry, whatever its variables.
-            let mut next =
-                usize::from(self.program.blocks[blocks[at] as usize].space != Space::One);
-            for &variable in &self.layouts[blocks[at] as usize] {
-                let (stride, len) = (next, self.program.cards[variable as usize] as usize);
+            let mut next = usize::from(block(id).space != Space::One);
+            for &variable in &self.layouts[id as usize] {
+                let (v, stride) = (variable as usize, next);
+                let len = cards[v] as usize;
                 next = next.saturating_mul(len);
-                let binding = self.bindings[variable as usize];
-                if binding != Binding::Free {
-                    let per_row = binding == Binding::PerRow;
-                    self.program.terms.push(Term {
+                if bindings[v] != Binding::Free {
+                    let per_row = bindings[v] == Binding::PerRow;
+                    terms.push(Term {
                         variable,
                         per_row,
                         stride,
                     });
                     continue;
                 }
-                let mark = &mut self.marks[variable as usize];
-                if *mark == 0 {
-                    let strides = [0; 3];
-                    self.spanned.push((variable, Axis { len, strides }));
-                    *mark = self.spanned.len() as u32;
-                }
-                self.spanned[*mark as usize - 1].1.strides[at] = stride;
+                // Whether a variable is new cannot be guessed, so this does not branch on it.
+                let is_new = marks[v] == 0;
+                met += u32::from(is_new);
+                marks[v] |= met * u32::from(is_new);
+                let place = &mut spanned[marks[v] as usize - 1];
+                (place.0, place.1.len, place.1.strides[at]) = (variable, len, stride);
             }
-            let terms = Span(first_term, self.program.terms.len() as u32);
             operands[at] = Operand {
-                block: blocks[at],
-                terms,
+                block: id,
+                terms: Span(first_term, terms.len() as u32),
             };
         }
-        let axes = &mut self.program.axes;
         let first = axes.len();
-        for &(variable, axis) in &self.spanned {
-            self.marks[variable as usize] = 0;
-            let follows =
-                |last: &Axis| last.strides.map(|s| s.saturating_mul(last.len)) == axis.strides;
+        for (variable, place) in &mut spanned[..met as usize] {
+            marks[*variable as usize] = 0;
+            let axis = *place;
+            place.strides = [0; 3];
+            let follows = |last: &Axis| {
+                (0..3).all(|at| last.strides[at].saturating_mul(last.len) == axis.strides[at])
+            };
             match axes[first..].last_mut() {
                 Some(last) if merge && follows(last) => {
                     last.len = last.len.saturating_mul(axis.len)

@@ -181,10 +181,10 @@ impl<'a> Items<'a> {
         let mut cluster: Vec<Var> = Vec::new();
         let is_mixed = graph.roles.contains(&Role::Max);
         for node in (0..nodes).rev() {
-            cluster.clear();
-            cluster.extend(dtree.cluster(graph, contexts, node));
             let mut reader = readers[node];
             if dtree.has_step(graph, contexts, node) || reader.is_none() {
+                cluster.clear();
+                (dtree.cluster(graph, contexts, node)).for_each(|v| cluster.push(v));
                 reader.inspect(|&reader| maker.attach(reader, maker.nest.around_result[node]));
                 let (stack, loops) = (maker.nest.around_step[node], &nesting.loops[node]);
                 let result = (node, &contexts[node]);
@@ -219,10 +219,11 @@ impl<'a> Items<'a> {
                 maker.set(reader, sources[node]);
             } else {
                 maker.attach(reader, EMPTY);
-                let size = graph.size(&cluster);
+                let scope = &graph.scopes[node];
+                let size = graph.size(scope);
                 let item = maker.push(Kind::Load(node), size);
                 (maker.items[item].layout, maker.items[item].size) = (Some(layouts.len()), size);
-                layouts.push(cluster.iter().rev().copied());
+                layouts.push(scope.iter().rev().copied());
                 sources[node] = Source::Item(item);
             }
         }
@@ -256,6 +257,7 @@ impl<'a> Items<'a> {
     }
 
     /// Those that loops fix are among them.
+    #[inline]
     pub fn variables(&self, source: Source) -> &[Var] {
         match source {
             Source::One => &[],
@@ -278,8 +280,9 @@ impl<'a> Items<'a> {
         let mut steps = vec![0; self.graph.cards.len()];
         for (at, item) in self.items.iter().enumerate().rev() {
             if let Kind::Step(operands, _) = item.kind {
-                let variables = operands.iter().flat_map(|&source| self.variables(source));
-                variables.for_each(|&v| steps[v as usize] = at as u32);
+                for source in operands {
+                    (self.variables(source).iter()).for_each(|&v| steps[v as usize] = at as u32);
+                }
             }
         }
         steps

@@ -81,6 +81,7 @@ impl<'a> Demand<'a> {
     }
 
     /// Whether the source gets an outward message.
+    #[inline]
     pub fn is_wanted(&self, source: Source) -> bool {
         matches!(source, Source::Item(item) if self.needs[item].visited)
             || !self.readings_at(source).is_empty()

@@ -44,6 +44,9 @@ impl Sweep<'_> {
                 Readout::Factor { is_gradient, .. } if is_gradient => Builder::ONE,
                 _ => self.value(source),
             };
+            if pending.len() == 1 {
+                return self.deliver(first, [outward, value]);
+            }
             let shared = self.sharing(pending, self.builder.len(outward));
             let group;
             (group, pending) = pending.split_at(shared.len().max(1));

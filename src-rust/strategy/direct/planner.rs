@@ -187,7 +187,7 @@ impl<'a, 'r> Planner<'a, 'r> {
     fn search(&self) -> Result<Tree> {
         let gives_up = |spent, run| self.is_beaten(Milestone::InASearch { spent, run });
         let search = |share: f64| {
-            self.request.search(&Effort {
+            self.request.improved(&Effort {
                 gives_up: Some(&gives_up),
                 ..self.effort(self.plan_time().map(|time| share * time), TREE_SHARE)
             })
