@@ -187,9 +187,11 @@ impl<'a> Annealer<'a> {
     fn name(&mut self, node: Node, patch: &mut Patch) {
         self.work += 30 + 4 * self.context(node).len() as u64;
         for &v in self.context(node) {
-            if std::mem::replace(&mut patch.slots[v as usize], 0) == NONE {
-                patch.variables.push(v);
-            }
+            // Whether it is new cannot be guessed, so this does not branch on it.
+            let is_new = std::mem::replace(&mut patch.slots[v as usize], 0) == NONE;
+            let len = patch.variables.len() + usize::from(is_new);
+            patch.variables.push(v);
+            patch.variables.truncate(len);
         }
     }
 
@@ -221,7 +223,7 @@ impl<'a> Annealer<'a> {
                 local.children.map(|child| patch.nodes[child as usize]);
             let context = &mut self.contexts[node as usize];
             context.clear();
-            context.extend(members(&[local.context]).map(|bit| patch.variables[bit]));
+            members(&[local.context]).for_each(|bit| context.push(patch.variables[bit]));
         }
     }
 }

@@ -158,6 +158,57 @@ fn a_hopeless_model_gets_a_short_search_unless_annealing_gains_much() {
 }
 
 #[test]
+fn a_search_that_has_stalled_ends_long_before_one_that_gains() {
+    let share_spent = |gain: f64| {
+        let mut rounds = rounds::Rounds::new(&grid(40), 1e-4);
+        let (effort, workers) = (effort(1.0), Workers::new(Some(1)));
+        let mut meter = Meter::start(&effort);
+        while let Some(count) = rounds.next(&meter, 1.0, &workers) {
+            let seconds = (count * rounds.sweeps) as f64 * 1e-5;
+            meter.counted += seconds;
+            rounds.record(count, seconds, gain);
+        }
+        meter.spent()
+    };
+    assert!(share_spent(0.0) < 0.05);
+    assert!((0.15..=0.25).contains(&share_spent(0.1)));
+}
+
+#[test]
+fn a_search_from_a_known_tree_finds_what_a_whole_search_does() {
+    let (graph, workers) = (grid(12), Workers::new(Some(1)));
+    let greedy = operations(&graph, &search(&graph, &effort(0.0), 1));
+    let better = |seconds| {
+        better_dtree(
+            &graph,
+            greedy,
+            &effort(seconds),
+            &workers,
+            &Control::default(),
+        )
+        .unwrap()
+    };
+    assert_eq!(better(0.0), None);
+    assert_eq!(better(2e-8), Some(search(&graph, &effort(2e-8), 1)));
+}
+
+#[test]
+fn a_start_order_holds_for_the_variables_that_absorbing_leaves() {
+    // The tails go first, so the grid's variables all get other numbers.
+    let (side, tails) = (12, 77);
+    let shifted = |scope: &[Var]| Vec::from_iter(scope.iter().map(|v| v + tails));
+    let (grid, hanging) = (grid(side), (0..tails).map(|v| vec![v, v + tails]));
+    let scopes = grid.scopes.iter().map(shifted).chain(hanging);
+    let graph = binary(side * side + tails, scopes);
+    let by_rows = Vec::from_iter(0..side * side + tails);
+    let absorbed = absorb(&graph);
+    let (core, order) = (absorbed.remainder(&graph), absorbed.renamed(&by_rows));
+    assert_eq!(order, Vec::from_iter(0..side * side));
+    let tree = dtree_from_order(&core, &order, &Control::default()).unwrap();
+    assert!(widest_context(&core, &tree) <= side as usize + 1);
+}
+
+#[test]
 fn a_forest_never_understates_its_cost() {
     let mut rng = Rng::with_seed(3);
     for case in 0..200 {
