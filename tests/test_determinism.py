@@ -64,3 +64,17 @@ def test_a_clique_tied_by_pairs_of_clauses_is_cheap():
     assert set(engine.mpe().states.values()) == {1}
     samples = np.array(list(engine.sample(2000, seed=0).values()))
     assert (samples == samples[0]).all() and samples.mean() == pytest.approx(0.75, abs=0.04)
+
+
+@pytest.mark.parametrize(("states", "method"), [(12, "reduced(direct)"), (64, "direct")])
+def test_a_state_that_is_dead_in_every_table_is_dropped_where_that_pays(states, method):
+    """Without it, the first clique has 0.59 of its entries, and the second 0.94."""
+    size = 6 if states == 12 else 4
+    pairs = list(itertools.combinations(range(size), 2))
+    tables = np.random.default_rng(0).uniform(0.5, 1, (len(pairs), states, states))
+    tables[:, 0] = tables[:, :, 0] = 0
+    model = rc.Model.markov(dict.fromkeys(range(size), range(states)), zip(pairs, tables, strict=True))
+    engine = rc.Engine(model)
+    assert engine.plan("marginals").method == method
+    family = engine.family_marginals()[0].values
+    np.testing.assert_allclose(engine.marginals()[0].values, family.sum(1), rtol=1e-10)

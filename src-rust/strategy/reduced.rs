@@ -26,6 +26,9 @@ const MOST_JOINT_ENTRIES: Threshold = Threshold::new(1e5, 20.0);
 const MARGIN: Threshold = Threshold::new(2.0, 1e-3);
 const MARGIN_IF_SHRUNK: f64 = 1.0 / 16.0;
 const SHRUNK: f64 = 0.9;
+/// Lost states make the very same tree cheaper, which is no accident of a greedy order. Such a gain
+/// needs only to pay for the odd lengths that it may leave to the vector kernel.
+const SURE_MARGIN: f64 = 1.3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reduced {
@@ -114,6 +117,17 @@ impl Request<'_> {
         Ok(self.simplified.get().and_then(Option::as_ref))
     }
 
+    /// The seconds of the greedy tree, with only the states that the `smaller` query has kept.
+    fn greedy_seconds_on_states_of(&self, smaller: &Smaller) -> Result<f64> {
+        let (tree, mut graph) = (self.greedy()?, self.problem.graph.clone());
+        let (origins, kept) = (&smaller.reduction.origins, smaller.network.model.cards());
+        for (&origin, &card) in origins.iter().zip(kept) {
+            graph.cards[origin as usize] = card;
+        }
+        let operations = tree.dtree.measure(&graph, &tree.contexts).operations;
+        Ok(self.greedy_seconds()? * (operations / tree.measure.operations).min(1.0))
+    }
+
     /// The plan that runs `part` on the `smaller` query, and restores its answer.
     pub(super) fn reduced_plan(&self, smaller: &Arc<Smaller>, part: Arc<Plan>) -> Arc<Plan> {
         let variables = self.cx.network.model.cards().len();
@@ -168,7 +182,14 @@ impl Strategy for Reduced {
             if is_hopeless(to_beat, 1.0) && search::may_gain(request, to_beat) {
                 offer.margin = 0.0;
             }
-            offer.run = Some(part.greedy_seconds()?);
+            let (mut run, sure) = (
+                part.greedy_seconds()?,
+                request.greedy_seconds_on_states_of(smaller)?,
+            );
+            if SURE_MARGIN * sure < offer.margin * run {
+                (run, offer.margin) = (sure, offer.margin.min(SURE_MARGIN));
+            }
+            offer.run = Some(run);
             offer.plan = Box::new(move |_| Ok(Some(request.reduced_plan(smaller, choose(&part)?))));
         }
         Ok(Some(offer))
