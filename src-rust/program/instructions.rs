@@ -54,7 +54,7 @@ pub struct Operand {
 }
 
 /// One or more adjacent variables, with their strides in the left, right and result operands.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
     pub len: usize,
     pub strides: [usize; 3],

@@ -16,6 +16,7 @@ const GOOD_ENOUGH: [Threshold; 2] = [Threshold::new(4000.0, 1.0), Threshold::new
 /// Below this many multiply-adds, operands that could change places are tried one way only.
 const BOTH_WAYS: Threshold = Threshold::new(50_000.0, 1.0);
 
+#[derive(Clone, Copy)]
 pub struct Choice {
     pub kernel: Kernel,
     /// Whether the operands change places. The axes' strides have done so already.

@@ -7,7 +7,7 @@ mod cycles;
 mod shape;
 mod strip;
 
-pub use choice::choose;
+pub use choice::{Choice, choose};
 pub use shape::{Form, LONGEST_FAN, MOST_STRIPS, MOST_TERMS, PANELS, Shape, Sizes, padded};
 use smallvec::SmallVec;
 

@@ -1,8 +1,10 @@
 //! Turns steps on named variables into instructions on addresses and strides.
 
 mod blocks;
+mod choices;
 mod loops;
 
+use choices::Choices;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -14,9 +16,7 @@ use crate::{
     base::{Jagged, Threshold, Var},
     program::{
         Axis, BlockId, Contraction, Instruction, Op, Operand, Program, Space, Span, Step, Term,
-        Write,
-        kernel::{choose, parts},
-        timing::*,
+        Write, kernel::parts, timing::*,
     },
 };
 
@@ -77,6 +77,7 @@ pub struct Builder {
     layouts: Jagged<Var>,
     placements: Vec<Placement>,
     heap: Heap,
+    choices: Choices,
     free_slots: Vec<u32>,
     open: Vec<OpenLoop>,
     lanes: Option<Lanes>,
@@ -177,7 +178,8 @@ impl Builder {
         }
         let mut contraction = self.contraction([left, right, result], true);
         let work = work(self.program.axes_of(&contraction));
-        let choice = choose(&mut self.program.axes, contraction.axes.0 as usize);
+        let first = contraction.axes.0 as usize;
+        let choice = self.choices.choose(&mut self.program.axes, first, work);
         contraction.axes.1 = self.program.axes.len() as u32;
         if choice.swapped {
             contraction.operands.swap(0, 1);
