@@ -8,7 +8,7 @@ use super::{Choice, choose, points};
 use crate::{base::Threshold, program::Axis};
 
 /// A step with fewer multiply-adds is sooner chosen for than remembered.
-const WORTH_REMEMBERING: Threshold = Threshold::new(1000.0, 1.0);
+const WORTH_REMEMBERING: Threshold = Threshold::new(400.0, 1.0);
 /// With so many axes it starts afresh.
 const MOST_AXES: usize = 4096;
 
