@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Threshold, Var, duration, try_filled},
-    evaluate::{Arithmetic, Entries},
+    evaluate::{Arithmetic, Entries, FARTHEST_PACE, pace},
     optimise::Effort,
     program::timing::SECONDS_PER_OPERATION,
     query::Options,
@@ -155,6 +155,10 @@ impl Stepper {
     pub fn check_time(&self, seconds: f64, workers: &Workers) -> Result<()> {
         // The prediction is rough, so only a clear excess is refused without a try.
         let limit = self.options.time_limit;
+        if seconds * FARTHEST_PACE <= limit {
+            return Ok(());
+        }
+        let seconds = seconds * pace();
         if seconds <= 2.0 * limit || seconds <= 2.0 * limit * workers.threads() as f64 {
             return Ok(());
         }

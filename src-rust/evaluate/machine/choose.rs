@@ -7,15 +7,15 @@ use super::{
     rowwise::{Slices, for_each_point},
 };
 use crate::{
-    base::{Threshold, Var},
+    base::Var,
     evaluate::{gauge::Gauge, number::Number},
-    program::{Axis, Contraction, Op, kernel::points},
+    program::{
+        Axis, Contraction, Op,
+        kernel::points,
+        timing::{ROWS_SORTED, SHARED_SCANS_FROM},
+    },
 };
 
-/// From this many points on, sorting the rows costs less than a scan for each.
-const SHARED_FROM: Threshold = Threshold::new(32.0, 1.0);
-/// The rows that are sorted together. They lie on the stack, so the plan counts no memory for them.
-const BATCH: usize = 2048;
 /// Fixing a row's states takes as long as so many multiply-adds.
 const ROW_WORK: usize = 16;
 
@@ -41,7 +41,7 @@ impl<N: Number> Machine<'_, '_, N> {
             shared: self.slices(lane, contraction),
             gauge: N::IS_GUARDED.then(|| self.gauge_of(lane, contraction, op, points(axes))),
         };
-        if op == Op::Sum && self.job.rows > 1 && points(axes) >= SHARED_FROM.count() {
+        if op == Op::Sum && self.job.rows > 1 && points(axes) >= SHARED_SCANS_FROM.count() {
             return self.draw_in_batches(lane, choice);
         }
         for row in 0..self.job.rows {
@@ -75,10 +75,10 @@ impl<N: Number> Machine<'_, '_, N> {
     /// scan, which passes their marks in order.
     #[inline(never)]
     fn draw_in_batches(&self, lane: &mut Lane, choice: Choice) -> Outcome {
-        let mut draws = SmallVec::<[Draw; BATCH]>::new();
-        for first in (0..self.job.rows).step_by(BATCH) {
+        let mut draws = SmallVec::<[Draw; ROWS_SORTED]>::new();
+        for first in (0..self.job.rows).step_by(ROWS_SORTED) {
             draws.clear();
-            draws.extend((first..self.job.rows).take(BATCH).map(|row| {
+            draws.extend((first..self.job.rows).take(ROWS_SORTED).map(|row| {
                 let [left, right, _] = self.in_row(choice.shared, choice.contraction, row).entries;
                 ([left, right], lane.random.f64().to_bits(), row)
             }));

@@ -14,8 +14,8 @@ const PANEL: usize = 4096;
 pub const PANELS: usize = 3 * PANEL;
 /// A patch whose strips are long takes fewer, so that what it reads again stays in the cache.
 const PATCH_ENTRIES: usize = 16_384;
-/// Weights are worth listing if each multiplies so many entries.
-const LISTED_FROM: Threshold = Threshold::new(96.0, 1.0);
+/// Weights are worth listing if each multiplies so many entries, and one list serves so much work.
+const LISTED_FROM: [Threshold; 2] = [Threshold::new(96.0, 1.0), Threshold::new(8192.0, 1.0)];
 
 /// What the tiles do with the right operand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +75,13 @@ pub fn padded(len: usize) -> usize {
     len.saturating_add(7) & !7
 }
 
+#[inline]
+fn is_worth_listing(len: usize, sizes: Sizes) -> bool {
+    let uses = sizes.alone.saturating_mul(len);
+    let work = uses.saturating_mul(sizes.terms).saturating_mul(sizes.fan);
+    uses >= LISTED_FROM[0].count() && work >= LISTED_FROM[1].count()
+}
+
 /// The most terms and the longest fan of a patch.
 pub struct Shape {
     pub form: Form,
@@ -91,7 +98,7 @@ impl Shape {
         let form = match access {
             [_, _, Access::Constant] => Form::Dot,
             [_, Access::Contiguous | Access::Scattered, _] => Form::Paired,
-            _ if sizes.alone.saturating_mul(len) >= LISTED_FROM.count() => Form::Listed,
+            _ if is_worth_listing(len, sizes) => Form::Listed,
             _ => Form::Weighted,
         };
         let is_packed = access.map(|access| access == Access::Scattered);

@@ -264,10 +264,30 @@ impl Builder {
             self.bindings[variable as usize] = Binding::PerRow;
         }
         if !axes.is_empty() {
-            let visits = work(axes) * self.rows() as f64;
+            let (points, rows) = (work(axes), self.rows());
+            let visits = points
+                * match op {
+                    Op::Sum => scans(rows, points, self.slices(&contraction)),
+                    Op::Max => rows as f64,
+                };
             let seconds = (visits + 8.0 * self.rows() as f64) * SECONDS_PER_VISIT;
             self.push(Instruction::Choose(contraction, op), visits, seconds);
         }
+    }
+
+    /// The most pairs of slices that rows can select in a contraction's operands.
+    fn slices(&self, contraction: &Contraction) -> f64 {
+        let [left, right, _] = contraction
+            .operands
+            .map(|operand| &self.program.terms[operand.terms.range()]);
+        let is_new = |term: &&Term| left.iter().all(|other| other.variable != term.variable);
+        let varying = left
+            .iter()
+            .chain(right.iter().filter(is_new))
+            .filter(|term| term.per_row);
+        varying
+            .map(|term| f64::from(self.program.cards[term.variable as usize]))
+            .product()
     }
 
     /// Moves a block to the spill file, and returns where it lies there.
