@@ -3,6 +3,9 @@
 //! A step is fastest when its large operand and its result share their inner axes. So a result
 //! keeps its operand's order until an inner axis is eliminated. Then the axes that will last for the
 //! most steps move inside, from among those that the other operand lacks.
+//!
+//! Where both operands are large, neither is cheap to pack. That result has all its axes in the order
+//! of how long they last, which other such results share.
 
 use std::cmp::Reverse;
 
@@ -19,6 +22,9 @@ const SMALL_BLOCK: Threshold = Threshold::new(32.0, 2.0);
 /// A run this long is worth keeping, and a new one is made at least that long.
 const KEPT_RUN: Threshold = Threshold::new(16.0, 2.0);
 const NEW_RUN: Threshold = Threshold::new(64.0, 4.0);
+
+/// Operands are alike unless one has this many times the entries of the other.
+const UNLIKE: Threshold = Threshold::new(8.0, 1.0);
 
 type AxisOrder = SmallVec<[Var; 32]>;
 
@@ -79,11 +85,20 @@ pub fn layouts(
         let free_size =
             |child: usize| graph.size(contexts[child].iter().filter(|v| !looped.contains(v)));
         let [mut large, mut small] = dtree.pair(node);
-        if free_size(large) < free_size(small) {
+        let sizes = [large, small].map(free_size);
+        if sizes[0] < sizes[1] {
             (large, small) = (small, large);
         }
         if parents[node] != usize::MAX {
             looped.extend(nest.looped(parents[node]));
+        }
+        let rest = &lifetimes[contexts.range(node)];
+        if UNLIKE.get() * sizes[0].min(sizes[1]) > sizes[0].max(sizes[1]) {
+            let key = |(v, &life): (&Var, &u32)| (looped.contains(v), Reverse(life), *v);
+            let mut keys: SmallVec<[_; 32]> = context.iter().zip(rest).map(key).collect();
+            keys.sort_unstable();
+            layouts.push(keys.iter().map(|key| key.2));
+            continue;
         }
         let is_own = |v: &Var, other: usize| has(node, v) && !has(other, v) && !looped.contains(v);
         let around = nest.stacks.outward(nest.around_result[large]);
@@ -100,7 +115,6 @@ pub fn layouts(
             if graph.size(&candidates) < KEPT_RUN.get().min(graph.size(&others)) {
                 candidates = others;
             }
-            let rest = &lifetimes[contexts.range(node)];
             candidates.sort_by_key(|v| Reverse(context.binary_search(v).map_or(0, |at| rest[at])));
             for v in candidates {
                 if graph.size(&layout) >= NEW_RUN.get() {
