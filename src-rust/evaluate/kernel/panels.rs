@@ -1,5 +1,7 @@
 //! Moves strips between a block, where they lie scattered, and a panel, where each is contiguous.
 
+use std::array::from_fn;
+
 use super::{Offsets, semiring::Semiring, simd::Simd};
 
 /// From the block to the panel, back, or back to be added to what the block holds.
@@ -37,7 +39,10 @@ impl Strips<'_> {
                     #[inline(always)]
                     || self.by_runs::<S, V, WAY, true>(),
                 ),
-                _ => self.by_entries::<S, WAY>(),
+                _ => V::enabled(
+                    #[inline(always)]
+                    || self.by_entries::<S, WAY>(),
+                ),
             }
         }
     }
@@ -88,65 +93,65 @@ impl Strips<'_> {
         }
     }
 
-    #[inline(never)]
+    /// Takes a few columns at a time through the nearer grid, so that their offsets stay in registers.
+    #[inline(always)]
     unsafe fn by_entries<S: Semiring, const WAY: u8>(&self) {
-        let ([outer, (inner, stride)], side) = (self.ordered(), self.side.min(2));
+        let ([outer, inner], side, len) = (self.ordered(), self.side.min(2), self.columns.len());
+        // A grid is a product of axes, so its first run of adjacent strips repeats to its end.
+        let adjacent = inner
+            .0
+            .iter()
+            .zip(0..)
+            .take_while(|&(at, place)| at[side] == place)
+            .count();
         for (number, line) in outer.0.iter().enumerate() {
-            let mut at = 0;
-            while at < inner.len() {
-                let start = inner[at][side];
-                let is_pair = inner
-                    .get(at + 1)
-                    .is_some_and(|next| next[side] == start + 1);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let block = self.block.add(line[side] + start);
-                    let panel = self.panel.add(number * outer.1 + at * stride);
-                    match is_pair {
-                        true => self.neighbours::<S, WAY, 2>(block, [panel, panel.add(stride)]),
-                        false => self.neighbours::<S, WAY, 1>(block, [panel]),
+            let mut first = 0;
+            // SAFETY: the caller's promise, and each group of columns lies within the strip.
+            unsafe {
+                let starts = (self.block.add(line[side]), self.panel.add(number * outer.1));
+                while first < len {
+                    // Writing some entries twice is quicker than narrow groups are.
+                    if WAY != ADD && len >= 4 && len - first == 3 {
+                        first -= 1;
                     }
+                    first += match len - first {
+                        4.. => self.group::<S, WAY, 4>(starts, first, inner, adjacent),
+                        2.. => self.group::<S, WAY, 2>(starts, first, inner, adjacent),
+                        _ => self.group::<S, WAY, 1>(starts, first, inner, adjacent),
+                    };
                 }
-                at += 1 + usize::from(is_pair);
             }
         }
     }
 
-    /// Strips that lie side by side in the block, so that an access to it serves them all.
+    /// Moves `N` columns of the strips of one grid, which come in runs of so many `adjacent` ones.
     #[inline(always)]
-    unsafe fn neighbours<S: Semiring, const WAY: u8, const N: usize>(
+    unsafe fn group<S: Semiring, const WAY: u8, const N: usize>(
         &self,
-        block: *mut f64,
-        strips: [*mut f64; N],
-    ) {
-        let (side, (pairs, odd)) = (self.side.min(2), self.columns.as_chunks::<2>());
+        (block, panel): (*mut f64, *mut f64),
+        first: usize,
+        (grid, stride): (&[Offsets], usize),
+        adjacent: usize,
+    ) -> usize {
+        let (side, mut at) = (self.side.min(2), 0);
         // SAFETY: the caller's promise.
         unsafe {
-            let entries = |column: &Offsets| block.add(column[side]).cast::<[f64; N]>();
-            let write = |to: *mut [f64; N], values: [f64; N]| match WAY {
-                PUT => to.write(values),
-                _ => to.write(std::array::from_fn(|at| S::plus((*to)[at], values[at]))),
-            };
-            for (at, [first, second]) in pairs.iter().enumerate() {
-                let (first, second) = (entries(first), entries(second));
-                let places = strips.map(|strip| strip.add(2 * at).cast::<[f64; 2]>());
-                if WAY == PACK {
-                    let (first, second) = (*first, *second);
-                    (0..N).for_each(|strip| places[strip].write([first[strip], second[strip]]));
-                } else {
-                    let values = places.map(|place| *place);
-                    write(first, values.map(|pair| pair[0]));
-                    write(second, values.map(|pair| pair[1]));
+            let columns: [_; N] =
+                from_fn(|x| block.add(self.columns.get_unchecked(first + x)[side]));
+            let place = |at: usize| (grid.get_unchecked(at)[side], panel.add(first + at * stride));
+            while at < grid.len() {
+                let end = at + adjacent;
+                while at + 2 <= end {
+                    turn::<S, WAY, N, 2>(columns, place(at), stride);
+                    at += 2;
                 }
-            }
-            for column in odd {
-                let places = strips.map(|strip| strip.add(2 * pairs.len()));
-                match WAY {
-                    PACK => (0..N).for_each(|strip| *places[strip] = (*entries(column))[strip]),
-                    _ => write(entries(column), places.map(|place| *place)),
+                if at < end {
+                    turn::<S, WAY, N, 1>(columns, place(at), stride);
+                    at += 1;
                 }
             }
         }
+        N
     }
 
     /// Readies the block for `ADD`.
@@ -163,6 +168,35 @@ impl Strips<'_> {
                 // SAFETY: the caller's promise.
                 unsafe { *self.block.add(a[2] + b[2] + column[2]) = S::ZERO };
             }
+        }
+    }
+}
+
+/// Moves `N` columns of `M` strips, which are adjacent in the block and `stride` apart in the panel.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)] // Counted loops are the ones that surely unroll.
+unsafe fn turn<S: Semiring, const WAY: u8, const N: usize, const M: usize>(
+    columns: [*mut f64; N],
+    (offset, panel): (usize, *mut f64),
+    stride: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let in_block = |x: usize| columns[x].add(offset).cast::<[f64; M]>();
+        let in_panel = |y: usize| panel.add(y * stride).cast::<[f64; N]>();
+        if WAY == PACK {
+            let entries: [[f64; M]; N] = from_fn(|x| *in_block(x));
+            for y in 0..M {
+                in_panel(y).write(from_fn(|x| entries[x][y]));
+            }
+            return;
+        }
+        let entries: [[f64; N]; M] = from_fn(|y| *in_panel(y));
+        for x in 0..N {
+            in_block(x).write(from_fn(|y| match WAY {
+                PUT => entries[y][x],
+                _ => S::plus((*in_block(x))[y], entries[y][x]),
+            }));
         }
     }
 }
