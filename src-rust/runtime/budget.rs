@@ -61,6 +61,11 @@ impl Budget {
         self.bytes.get().copied()
     }
 
+    /// No more than [`Self::bytes`], without asking the system.
+    pub fn assured_bytes(&self) -> u64 {
+        self.known_bytes().unwrap_or(LEAST_DEFAULT)
+    }
+
     pub fn admits(&self, bytes: f64) -> bool {
         // Nothing past `isize::MAX` can be allocated, and sizes saturate there.
         bytes < i64::MAX as f64

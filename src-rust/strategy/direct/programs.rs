@@ -323,14 +323,22 @@ impl Planner<'_, '_> {
         rows: usize,
         limits: Limits,
     ) -> Result<Attempt<Program>> {
-        let (mut limits, longest) = (limits, longest(items, limits.retained));
-        // A plain program is quicker to compile than the default budget is to ask of the system.
-        if longest < usize::MAX {
-            let bytes = self.cx.budget.bytes() as f64;
-            let paid = (bytes / BYTES_PER_INSTRUCTION).min(MOST_PAID.get()) as usize;
-            (limits.room, limits.longest) = (bytes / 8.0, limits.longest.min(longest + paid));
+        let (budget, longest) = (self.cx.budget, longest(items, limits.retained));
+        let within = |bytes: u64| {
+            let mut limits = limits;
+            if longest < usize::MAX {
+                let paid = (bytes as f64 / BYTES_PER_INSTRUCTION).min(MOST_PAID.get()) as usize;
+                limits.room = bytes as f64 / 8.0;
+                limits.longest = limits.longest.min(longest + paid);
+            }
+            Ok(self.compile(items, rows, limits)?.map(|found| found.0))
+        };
+        // A small program is quicker to compile than the default budget is to ask of the system.
+        let assured = budget.assured_bytes();
+        match within(assured) {
+            Ok(Err(_)) if budget.bytes() > assured => within(budget.bytes()),
+            outcome => outcome,
         }
-        Ok(self.compile(items, rows, limits)?.map(|found| found.0))
     }
 
     pub(super) fn compile(
