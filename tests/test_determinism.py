@@ -73,7 +73,8 @@ def test_a_state_that_is_dead_in_every_table_is_dropped_where_that_pays(states, 
     pairs = list(itertools.combinations(range(size), 2))
     tables = np.random.default_rng(0).uniform(0.5, 1, (len(pairs), states, states))
     tables[:, 0] = tables[:, :, 0] = 0
-    model = rc.Model.markov(dict.fromkeys(range(size), range(states)), zip(pairs, tables, strict=True))
+    variables = dict.fromkeys(range(size), range(states))
+    model = rc.Model.markov(variables, zip(pairs, tables, strict=True))
     engine = rc.Engine(model)
     assert engine.plan("marginals").method == method
     family = engine.family_marginals()[0].values
