@@ -270,7 +270,8 @@ def filter_after(steps):
 
 def figures(plan):
     more = {"scratch_bytes": plan.scratch_bytes, "conditioned": list(plan.conditioned)}
-    return plan.to_dict() | more
+    # `Plan.seconds` follows the machine, and the file does not.
+    return plan.to_dict() | more | {"seconds": plan._native.assumed_seconds}
 
 
 def write_plan(case, path):
