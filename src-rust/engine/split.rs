@@ -60,13 +60,17 @@ impl Engine {
         // A search cannot be split. It gives way to a program that the slots would run sooner.
         let is_open = whole.any(&|method| matches!(method, Method::Search(Search::Open(..))));
         if is_open {
-            let most = how.slots as f64 * whole.cost.seconds.min(self.options.time_limit);
+            let slots = how.slots as f64;
+            let is_sooner = |program: &Plan| {
+                program.can_run_in_assumed(slots * whole.cost.seconds)
+                    && program.can_run_in(slots * self.options.time_limit)
+            };
             match if_it_fits(plan(query, false))? {
-                Some(program) if program.can_run_in(most) => whole = program,
+                Some(program) if is_sooner(&program) => whole = program,
                 _ => return Ok(Split::none(whole)),
             }
         }
-        // Workers get only the program that a search has been put before.
+        // Of a search or count that falls back on a program, only the program reaches the workers.
         if let Some(program) = whole.fallback().filter(|_| !whole.is_estimate()) {
             whole = program.clone();
         }

@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use super::{Context, Cost, Method, Offer, Plan, Request, Strategy, choose, refusal::all_parts};
+use super::{
+    Context, Cost, Method, Offer, Plan, Request, Strategy, choose, plan::outlasts,
+    refusal::all_parts,
+};
 use crate::{
     base::{Error, Result, Threshold, Var, try_filled},
     optimise::is_hopeless,
@@ -115,7 +118,7 @@ fn plan(request: &Request, groups: &[Group]) -> Result<Arc<Plan>> {
         let key = key_of(request, group.variables);
         let mut part = request.part(&key, group.stored)?;
         // No search can save a query whose first parts already outlast the limit.
-        let is_lost = seconds > options.time_limit;
+        let is_lost = outlasts(seconds, options.time_limit);
         part.cx.share = if is_lost { 0.0 } else { share };
         choose(&part).inspect(|plan| seconds += plan.cost.seconds)
     }))?;

@@ -30,6 +30,12 @@ pub struct Cost {
     pub(crate) lanes: usize,
 }
 
+/// Whether so many `assumed` seconds take longer on this machine than a time `limit`.
+pub(super) fn outlasts(assumed: f64, limit: f64) -> bool {
+    // Most are so far from the limit that the pace need not be measured.
+    FARTHEST_PACE * assumed > limit && pace() * assumed > limit
+}
+
 impl Cost {
     /// Of running these one after another.
     pub(super) fn of_all<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
@@ -143,9 +149,16 @@ impl Plan {
 
     /// Whether it has all that it needs to run, and is predicted to end within `limit` seconds.
     pub(crate) fn can_run_in(&self, limit: f64) -> bool {
-        // Most plans are so far from the limit that the pace need not be measured.
-        (FARTHEST_PACE * self.cost.seconds <= limit || !self.is_too_slow(self.seconds(), limit))
-            && !self.any(&|method| !method.strategy().is_ready())
+        (!outlasts(self.cost.seconds, limit) || self.is_too_uncertain()) && self.is_ready()
+    }
+
+    /// The same for so many seconds of the assumed machine, which no clock has a part in.
+    pub(crate) fn can_run_in_assumed(&self, seconds: f64) -> bool {
+        !self.is_too_slow(self.cost.seconds, seconds) && self.is_ready()
+    }
+
+    fn is_ready(&self) -> bool {
+        !self.any(&|method| !method.strategy().is_ready())
     }
 
     /// Roughly the memory that the plan itself takes.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Offer, Plan, Request, Strategy,
     anytime::Hurry,
+    plan::outlasts,
     race::{Companion, Milestone, Race},
 };
 use crate::base::{Error, Result, Threshold};
@@ -126,7 +127,7 @@ impl<'a> Bidding<'a> {
     pub fn close(&self, limit: f64) -> Result<Arc<Plan>> {
         let mut refused = None;
         for offer in self.leaders.iter().rev() {
-            if refused.is_some() && offer.run.is_none_or(|run| run > limit) {
+            if refused.is_some() && offer.run.is_none_or(|run| outlasts(run, limit)) {
                 break;
             }
             match (offer.plan)(&self.race).transpose() {

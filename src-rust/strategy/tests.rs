@@ -5,6 +5,7 @@ use super::{
     direct::Runner,
     policy::Bidding,
     race::{Milestone, Race},
+    search::hand_over,
 };
 use crate::{
     base::Var,
@@ -116,7 +117,7 @@ fn a_plan_that_would_be_refused_leaves_the_query_to_an_offer_that_is_in_reach() 
         ..offer(1.0)
     };
     assert_eq!(winner(Bidding::default(), [offer(10.0), slow()]), 10.0);
-    assert_eq!(winner(Bidding::default(), [offer(200.0), slow()]), 500.0);
+    assert_eq!(winner(Bidding::default(), [offer(450.0), slow()]), 500.0);
 }
 
 #[test]
@@ -182,6 +183,19 @@ fn pairs(count: Var) -> impl Iterator<Item = Vec<Var>> {
 fn clique(count: Var, table: [f64; 4]) -> Model {
     let factors = pairs(count).map(|pair| Factor::dense(pair, table.to_vec()));
     Model::unnamed(&vec![2; count as usize], factors.collect())
+}
+
+#[test]
+fn what_a_search_hands_over_does_not_follow_the_pace() {
+    let options = Options::default();
+    let (model, task) = (|| clique(18, [1.0, 2.0, 3.0, 5.0]), &Task::Evidence);
+    planned(model(), &Query::new(task, &[]), &options, |plan, _, cx| {
+        let is_taken = |share: f64| {
+            let handed = hand_over(cx, model(), task, share * plan.cost.seconds, 1e9);
+            handed.unwrap().answer.is_some()
+        };
+        assert_eq!([0.99, 1.01].map(is_taken), [false, true]);
+    });
 }
 
 /// Fair coins, and a child of every pair of them.

@@ -52,7 +52,7 @@ pub fn hand_over(
         result.spent +=
             OVERHEAD * request.planning_seconds() + plan.cost.seconds.min(seconds) / 2.0;
         result.predicted = result.spent + plan.cost.seconds;
-        if !plan.can_run_in(seconds) {
+        if !plan.can_run_in_assumed(seconds) {
             return Ok(None);
         }
         result.spent = result.predicted;
