@@ -581,7 +581,7 @@ fn a_chosen_kernel_suits_its_axes_and_keeps_their_work() {
         let (mut axes, mut next) = (Vec::new(), [1; 3]);
         for _ in 0..random.usize(..6) {
             let (len, absent) = (
-                random.choice([2, 3, 4, 7, 32, 64, 1031]).unwrap(),
+                random.choice([1, 2, 3, 4, 7, 32, 64, 1031]).unwrap(),
                 random.usize(..4),
             );
             let strides = [0, 1, 2].map(|side| if side == absent { 0 } else { next[side] });

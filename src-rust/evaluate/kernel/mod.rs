@@ -9,6 +9,8 @@ mod scalar;
 mod semiring;
 mod simd;
 mod slices;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod vector;
 mod walk;

@@ -15,12 +15,11 @@ use super::{
     },
     weights::Weights,
 };
-use crate::{
-    base::Threshold,
-    program::kernel::{
-        Access, Form, LONGEST_FAN, LONGEST_PACKED_STRIP, MOST_STRIPS, MOST_TERMS, PANELS, Shape,
-        Sizes, padded, points, run_along,
-    },
+#[cfg(target_arch = "x86_64")]
+use crate::base::Threshold;
+use crate::program::kernel::{
+    Access, Form, LONGEST_FAN, LONGEST_PACKED_STRIP, MOST_STRIPS, MOST_TERMS, PANELS, Shape, Sizes,
+    padded, points, run_along,
 };
 
 /// Entries of a vector. Tests lower it, to run the code for other processors.

@@ -60,7 +60,7 @@ impl Access {
 
 impl Kernel {
     /// Whether the kernel forms exactly the offsets of `axes`, and stays within its panels.
-    pub(super) fn suits(self, axes: &[Axis]) -> bool {
+    pub fn suits(self, axes: &[Axis]) -> bool {
         match self {
             Self::Scalar => true,
             Self::Tiles {

@@ -52,8 +52,8 @@ impl Strip {
     ) {
         let (mut picks, mut inside) = (Picks::new(), 0);
         while self.len < GOOD_STRIP.count() {
-            let outside = |&at: &usize| axes[at].strides[side] > inside && usable(&axes[at]);
-            let next = (0..axes.len()).filter(outside);
+            let is_next = |axis: &Axis| axis.len > 1 && axis.strides[side] > inside && usable(axis);
+            let next = (0..axes.len()).filter(|&at| is_next(&axes[at]));
             let Some(at) = next.min_by_key(|&at| axes[at].strides[side]) else {
                 return;
             };
@@ -142,7 +142,8 @@ impl Strip {
         for &(at, len) in picks {
             let axis = &mut rest[at];
             all.push(Axis { len, ..*axis });
-            (axis.len, axis.strides) = (axis.len / len, axis.strides.map(|stride| stride * len));
+            axis.len /= len;
+            axis.strides = axis.strides.map(|stride| stride.saturating_mul(len));
         }
         let (mut keys, shares) = (SmallVec::<[u64; 16]>::new(), sizes.map(f64::recip));
         for axis in rest.into_iter().filter(|axis| axis.len > 1) {
