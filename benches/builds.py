@@ -16,7 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-MEASURES = ("operations", "predicted_seconds", "peak_bytes", "cpu_seconds")
+MEASURES = ("operations", "peak_bytes", "cpu_seconds")
 #: In each turn, a quick call is made until it has taken so long.
 LEAST_SECONDS = 0.05
 
@@ -78,6 +78,6 @@ def _measure(call):
             list(answer.values())  # every posterior is handed over, as it is against pyAgrum
         times.append(time.process_time() - start)
     plan = engine.plan(call.task, *call.arguments, evidence=call.evidence)
-    figures = plan.operations, plan.seconds, plan.peak_bytes, statistics.median(times)
+    figures = plan.operations, plan.peak_bytes, statistics.median(times)
     found = None if call.arguments else plain(answer)
     return dict(zip(MEASURES, figures, strict=True), answer=found)

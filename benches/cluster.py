@@ -11,6 +11,8 @@ from systems import clique
 
 # The planner finds other programs when memory is short, and those may be faster.
 BUDGETS = ("16MiB", "1GiB")
+# The workers try several seeds, so the single process gets the best of several too.
+SEEDS = range(3)
 PROBE_SECONDS = 2
 
 
@@ -30,13 +32,13 @@ def probe():
 
 
 def long_job(seconds):
-    """The faster of two engines on a clique that takes about so long, and its time to plan."""
+    """The fastest of several engines on a clique that takes about so long, and its time to plan."""
     count, probed, pace = probe()
     # Each further variable doubles the work.
     for size in itertools.count(count + round(math.log2(seconds / probed))):
         offers = []
-        for memory in BUDGETS:
-            engine = rc.Engine(clique(size), memory=memory, threads=1)
+        for memory, seed in itertools.product(BUDGETS, SEEDS):
+            engine = rc.Engine(clique(size), memory=memory, threads=1, seed=seed)
             planning = once(engine.plan, "log_evidence")
             offers.append((planning.seconds + pace * planning.answer.seconds, planning, engine))
         expected, planning, engine = min(offers, key=lambda offer: offer[0])

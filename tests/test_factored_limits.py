@@ -77,7 +77,7 @@ def grid(side):
     return rc.Model.bayesian({v: [0, 1] for v in tables}, tables)
 
 
-def test_a_search_gives_way_to_a_factored_program_in_a_split():
+def test_a_split_of_a_wide_mpe_has_a_factored_program():
     engine = rc.Engine(grid(26), threads=1, time_limit=60)
     split = engine._native.split(Request("mpe", None, {676: 1}), 64, 1.0, False, None)
     assert rc.Plan(split.plan).method.startswith("factored")

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::strategy::{Plan, Request, race::Milestone};
+use crate::{
+    evaluate::pace,
+    strategy::{Plan, Request, race::Milestone},
+};
 
 /// Kernels may make a run this many times faster than its tree suggests, on each thread: usually, and
 /// where the budget is so many times less than the greedy tree's largest table.
@@ -24,13 +27,13 @@ impl Hurry<'_> {
         let (run, gain) = match at {
             Milestone::AtTheStart(_) => return None,
             Milestone::InASearch { spent, run } => (
-                run,
+                run * pace(),
                 (LAST_SHARE * limit / spent.max(cx.control.elapsed())).powi(GAIN_FALLS),
             ),
             Milestone::BeforeARun(run) => {
                 // With a tree that runs in time, planning is worth finishing.
-                cx.control.extend_to(limit - 2.0 * run);
-                (run, 1.0)
+                cx.control.extend_to(limit - 2.0 * run * pace());
+                (run * pace(), 1.0)
             }
         };
         if run <= limit {

@@ -12,6 +12,7 @@ use crate::{
     query::{Ask, CheckedQuery, Task},
     strategy::{
         Cost, Method, Plan, Request, RowByRow,
+        plan::outlasts,
         race::{Companion, Milestone},
         rows::{all_rows, in_row, sampled_rows, typical_row},
         search::Allowance,
@@ -82,7 +83,8 @@ pub(super) fn plan(whole: &Chooser, to_beat: f64) -> Result<Option<Arc<Plan>>> {
     sample.seconds += SECONDS_PER_PART * (model.factors().len() + parents) as f64;
     // A search may end long before its estimate. That is left to `rows`, on the factored model.
     let all = sample.seconds * count as f64;
-    let is_searched = matches!(key.ask, Ask::Task(Task::Map(_))) && all > cx.options.time_limit;
+    let is_searched =
+        matches!(key.ask, Ask::Task(Task::Map(_))) && outlasts(all, cx.options.time_limit);
     if is_searched || MARGIN.get() * all > to_beat {
         return Ok(None);
     }
