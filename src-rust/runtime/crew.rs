@@ -1,7 +1,7 @@
-//! Hands numbered lanes to helper threads, which start when they are first needed.
+//! Hands numbered lanes to a pool's threads.
 //!
 //! Waking a thread takes longer than many steps do. So a helper watches for more work for a moment
-//! before it goes to sleep, and the caller takes any lane that nobody has begun.
+//! before it lets the pool put it to sleep, and the caller takes any lane that nobody has begun.
 
 use std::{
     sync::{
@@ -11,6 +11,8 @@ use std::{
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// How long a thread stays awake for the next lanes, or for the end of these.
 const WATCH: Duration = Duration::from_micros(500);
@@ -41,9 +43,6 @@ struct Roster {
     shift: Option<Arc<Shift>>,
     /// Helpers that will look at `shift` again.
     awake: usize,
-    /// How many of those have been called, and have yet to wake.
-    called: usize,
-    is_dismissed: bool,
 }
 
 #[derive(Default)]
@@ -51,24 +50,24 @@ struct Board {
     roster: Mutex<Roster>,
     /// Counts the shifts, for helpers to watch without the lock.
     posted: AtomicUsize,
-    call: Condvar,
     ended: Condvar,
 }
 
 pub struct Crew {
-    most_helpers: usize,
-    helpers: Mutex<Vec<JoinHandle<()>>>,
+    pool: Option<ThreadPool>,
+    threads: Vec<JoinHandle<()>>,
     board: Arc<Board>,
 }
 
 /// Its threads end with it, so nothing of an engine runs or allocates once that is gone.
 impl Drop for Crew {
     fn drop(&mut self) {
-        self.board.roster().is_dismissed = true;
+        self.board.roster().shift = None;
         self.board.posted.fetch_add(1, Relaxed);
-        self.board.call.notify_all();
-        let helpers = std::mem::take(&mut *locked(&self.helpers));
-        helpers.into_iter().for_each(|helper| drop(helper.join()));
+        self.pool = None;
+        self.threads
+            .drain(..)
+            .for_each(|thread| drop(thread.join()));
     }
 }
 
@@ -108,55 +107,35 @@ impl Board {
     }
 
     fn help(&self) {
-        let (mut seen, mut roster) = (0, self.roster());
-        while !roster.is_dismissed {
+        let mut seen = 0;
+        loop {
+            let mut roster = self.roster();
             let posted = self.posted.load(Relaxed);
-            if let Some(shift) = roster.shift.clone().filter(|_| posted != seen) {
-                drop(roster);
-                self.work(&shift, None);
-                seen = posted;
-                watch(Duration::ZERO, || self.posted.load(Relaxed) != seen);
-                roster = self.roster();
-            } else {
+            let Some(shift) = roster.shift.clone().filter(|_| posted != seen) else {
                 roster.awake -= 1;
-                let sleeps = |roster: &mut Roster| roster.called == 0 && !roster.is_dismissed;
-                let woken = self.call.wait_while(roster, sleeps);
-                roster = woken.unwrap_or_else(PoisonError::into_inner);
-                roster.called = roster.called.saturating_sub(1);
-            }
+                return;
+            };
+            drop(roster);
+            self.work(&shift, None);
+            seen = posted;
+            watch(Duration::ZERO, || self.posted.load(Relaxed) != seen);
         }
     }
 }
 
 impl Crew {
-    pub fn new(most_helpers: usize) -> Self {
-        Self {
-            most_helpers,
-            helpers: Mutex::default(),
+    pub fn new(helpers: usize) -> Option<Self> {
+        let mut threads = Vec::with_capacity(helpers);
+        let builder = ThreadPoolBuilder::new().num_threads(helpers);
+        let builder = builder.spawn_handler(|helper| {
+            threads.push(thread::Builder::new().spawn(|| helper.run())?);
+            Ok(())
+        });
+        Some(Self {
+            pool: Some(builder.build().ok()?),
+            threads,
             board: Arc::default(),
-        }
-    }
-
-    /// Puts a shift on the board, and wakes or starts the helpers that it lacks.
-    fn post(&self, shift: &Arc<Shift>) {
-        let (mut helpers, mut roster) = (locked(&self.helpers), self.board.roster());
-        roster.shift = Some(shift.clone());
-        self.board.posted.fetch_add(1, Relaxed);
-        let wanted = (shift.lanes - 1).min(self.most_helpers);
-        let missing = wanted.saturating_sub(roster.awake);
-        let woken = missing.min(helpers.len() - roster.awake);
-        roster.awake += missing;
-        roster.called += woken;
-        drop(roster);
-        (0..woken).for_each(|_| self.board.call.notify_one());
-        for _ in woken..missing {
-            let board = self.board.clone();
-            match thread::Builder::new().spawn(move || board.help()) {
-                Ok(helper) => helpers.push(helper),
-                // The others take its lane.
-                Err(_) => self.board.roster().awake -= 1,
-            }
-        }
+        })
     }
 
     /// Runs `job` once for each lane, and calls `idle` now and then while it waits for the last.
@@ -171,7 +150,17 @@ impl Crew {
             begun: 1.into(),
             finished: 0.into(),
         });
-        self.post(&shift);
+        let mut roster = self.board.roster();
+        roster.shift = Some(shift.clone());
+        self.board.posted.fetch_add(1, Relaxed);
+        let wanted = (lanes - 1).min(self.threads.len());
+        let missing = wanted.saturating_sub(roster.awake);
+        roster.awake += missing;
+        drop(roster);
+        for board in std::iter::repeat_n(self.board.clone(), missing) {
+            let pool = self.pool.as_ref().expect("it lasts as long as the crew");
+            pool.spawn(move || board.help());
+        }
         self.board.work(&shift, Some(0));
         let is_over = || shift.finished.load(Acquire) == lanes;
         if !watch(GRIP, is_over) {

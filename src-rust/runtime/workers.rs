@@ -83,7 +83,8 @@ impl Workers {
         let mut slot = self.pool.lock().ok()?;
         forget_if_inherited(&mut slot);
         if slot.is_none() {
-            *slot = Some((process::id(), Arc::new(Crew::new(others))));
+            let pool = Crew::new(others)?;
+            *slot = Some((process::id(), Arc::new(pool)));
         }
         // Waiting behind another call's lanes could take hours, and could not be interrupted.
         let idle = slot

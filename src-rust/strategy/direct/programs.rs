@@ -28,6 +28,8 @@ const ROOMY: Threshold = Threshold::new(8e6, 1.0);
 const SMALL_SHARE: Threshold = Threshold::new(32.0, 0.01);
 /// Another form of a program is compiled only if the run takes this many times as long as that.
 const RUN_PER_COMPILE: Threshold = Threshold::new(25.0, 1e-6);
+/// The small blocks that threads share run slower than predicted, so they must promise this gain.
+const SMALL_BLOCKS_MARGIN: f64 = 1.1;
 /// A sweep that computes nothing again has up to 4 instructions for each item. Recomputation may
 /// add to that only so far, since the program takes memory too.
 const INSTRUCTIONS_PER_ITEM: usize = 6;
@@ -130,7 +132,9 @@ impl Planner<'_, '_> {
             && self.is_worth_another(&found)
             && let Some(plan) = self.fused(tree, given, 1, threads)?
         {
-            found = Some(faster(found, plan));
+            let is_clearly_faster =
+                |held: &Candidate| SMALL_BLOCKS_MARGIN * held.cost.seconds < plan.cost.seconds;
+            found = found.filter(is_clearly_faster).or(Some(plan));
         }
         if self.is_worth_another(&found)
             && let Some(plan) = self.sliced(tree, given, threads)?
