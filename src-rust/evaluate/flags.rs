@@ -34,7 +34,7 @@ mod register {
 
     pub fn write(value: u64) {
         let value = value as u32;
-        // SAFETY: the value is the default state, or one that this thread had before.
+        // SAFETY: the state is the default, with or without flushing, or this thread's own.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const value, options(nostack)) };
     }
 }
@@ -71,7 +71,7 @@ mod register {
         let (wanted, flags) = (value >> MODES_SHIFT, u64::from(value as u32));
         // Writing the modes can stall the processor, and they seldom differ.
         if modes() != wanted {
-            // SAFETY: the modes are the default ones, or those that this thread had before.
+            // SAFETY: the modes are the default, with or without flushing, or this thread's own.
             unsafe { asm!("msr fpcr, {}", in(reg) wanted, options(nostack)) };
         }
         // SAFETY: the status register holds flags only.

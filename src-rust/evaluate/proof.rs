@@ -17,8 +17,8 @@ use std::{
 use super::number::{Number, Wide};
 use crate::{base::Threshold, program::BlockId};
 
-/// A loss is negligible if it lies this many powers of two below a result. No bound is so tight
-/// as the extreme, which leaves everything to the upper run.
+/// A loss is negligible if it lies this many powers of two below a result. At the extreme hardly
+/// any is, which sends tests to the upper run.
 const MARGIN: Threshold = Threshold::new(56.0, 5000.0);
 /// Less than half of the smallest float64 above zero.
 const UNSEEN_POWER: i64 = -1076;
@@ -36,33 +36,43 @@ pub struct Proof {
     peaks: [AtomicU64; KNOWN_PEAKS],
 }
 
+/// Results, as integers that count units in the last place, each added to one of a few sums. Two
+/// differences can cancel only if one result is smaller in the upper run.
+struct Sums([i128; SUMS]);
+
+impl Sums {
+    fn add(&mut self, place: usize, key: Option<i128>) {
+        // A zero is far from all other numbers.
+        let sum = &mut self.0[place % SUMS];
+        *sum = sum.wrapping_add(key.unwrap_or(-1 << 96));
+    }
+
+    fn agree_with(&self, other: &Self) -> bool {
+        let mut pairs = self.0.iter().zip(&other.0);
+        pairs.all(|(a, b)| a.wrapping_sub(*b).unsigned_abs() <= ROUNDING)
+    }
+}
+
 pub struct Notes {
-    /// The results, as integers that count units in the last place, each added to one of a few sums.
-    /// An upper run has none that is smaller, so that no two differences can cancel.
-    sums: [i128; SUMS],
+    weights: Sums,
+    /// Apart from the weights, since it is divided by them: it falls where they rise.
+    output: Sums,
     /// The largest loss of any one addition to the output, and the number of those.
     emitted: (Wide, f64),
     is_doubted: bool,
 }
 
 impl Notes {
-    fn add(&mut self, place: usize, key: Option<i128>) {
-        // A zero is far from all other numbers.
-        let sum = &mut self.sums[place % SUMS];
-        *sum = sum.wrapping_add(key.unwrap_or(-1 << 96));
-    }
-
     /// Notes a weight that a row's results are divided by, or its states are chosen by.
     pub fn weigh(&mut self, row: usize, weight: Wide, loss: Wide) {
-        self.add(row, weight.ordinal());
+        self.weights.add(row, weight.ordinal());
         self.is_doubted |= loss.scaled(MARGIN.count() as i64) > weight;
     }
 
+    /// Notes a hash of the point, since later weights compare only after the same choices.
     pub fn choose(&mut self, row: usize, point: usize) {
-        self.add(
-            row,
-            Some(i128::from(fastrand::Rng::with_seed(point as u64).u64(..))),
-        );
+        let hash = fastrand::Rng::with_seed(point as u64).u64(..);
+        self.weights.add(row, Some(hash.into()));
     }
 
     pub fn emit(&mut self, loss: Wide) {
@@ -77,7 +87,8 @@ impl Proof {
             is_upper,
             is_doubted: false.into(),
             notes: Mutex::new(Notes {
-                sums: [0; SUMS],
+                weights: Sums([0; SUMS]),
+                output: Sums([0; SUMS]),
                 emitted: (Wide::ZERO, 0.0),
                 is_doubted: false,
             }),
@@ -115,7 +126,7 @@ impl Proof {
                 true => value.is_finite().then(|| (value / f64::EPSILON) as i128),
                 false => (value > 0.0).then(|| value.to_bits().into()),
             };
-            notes.add(place, key);
+            notes.output.add(place, key);
         }
         let loss = notes.emitted.0 * Wide::from_f64(notes.emitted.1);
         let is_seen = loss > Wide::ZERO && (are_logs || loss.power >= UNSEEN_POWER);
@@ -130,7 +141,23 @@ impl Proof {
 
     pub fn agrees_with(&self, other: &Self) -> bool {
         let (own, other) = (self.notes(), other.notes());
-        let mut pairs = own.sums.iter().zip(&other.sums);
-        pairs.all(|(a, b)| a.wrapping_sub(*b).unsigned_abs() <= ROUNDING)
+        own.weights.agree_with(&other.weights) && own.output.agree_with(&other.output)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_larger_weight_does_not_make_up_for_a_smaller_result() {
+        let run = |weight: f64| {
+            let proof = Proof::new(false);
+            proof.notes().weigh(0, Wide::from_f64(weight), Wide::ZERO);
+            proof.close(&[0.25 / weight], false);
+            proof
+        };
+        assert!(run(1.0).agrees_with(&run(1.0 + f64::EPSILON)));
+        assert!(!run(1.0).agrees_with(&run(2.0)));
     }
 }

@@ -134,8 +134,9 @@ impl<N: Number> Machine<'_, '_, N> {
             Some(level) => {
                 let is_wide = level >= NORMAL || power.abs() > NORMAL;
                 if self.multiply(lane, step, power, is_wide)? {
-                    loss =
-                        loss + flushes * floor(scale) * self.leverage(lane, step, power, is_wide);
+                    // A float64 kernel may also flush a product before it applies its factor.
+                    let before = if is_wide { scale } else { sum.scale };
+                    loss = loss + flushes * (floor(before) + floor(scale));
                 }
             }
         }
@@ -146,18 +147,6 @@ impl<N: Number> Machine<'_, '_, N> {
             self.doubt_if_unbounded(loss, scale);
         }
         Ok(())
-    }
-
-    /// How much a kernel may magnify a flush. It can flush a product before it applies its factor, or
-    /// an entry that it has applied the factor to, or the sum.
-    fn leverage(&self, lane: &Lane, step: &Step, power: i64, is_wide: bool) -> Wide {
-        let operands = step.contraction.operands[..2].iter();
-        let peaks = operands.map(|operand| {
-            let gauge = self.gauge(lane, operand.block);
-            gauge.peak.scaled(-gauge.scale)
-        });
-        let factors = peaks.chain([Wide::ONE.scaled(power)]).filter(|_| !is_wide);
-        factors.fold(Wide::ONE, |sum, factor| sum + factor)
     }
 
     /// Gives a loop's result a scale that can take a case of `2^power`. No other lane may use it.
