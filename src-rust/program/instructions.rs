@@ -57,7 +57,7 @@ pub struct Operand {
 }
 
 /// One or more adjacent variables, with their strides in the left, right and result operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Axis {
     pub len: usize,
     pub strides: [usize; 3],

@@ -68,13 +68,8 @@ pub fn layouts(
     for node in 0..dtree.nodes() {
         let context = &contexts[node];
         if let Some(Leaf::Input { scope, .. }) = leaves.get(node) {
-            layouts.push(
-                scope
-                    .iter()
-                    .rev()
-                    .copied()
-                    .filter(|v| context.len() == scope.len() || has(node, v)),
-            );
+            let is_axis = |v: &Var| context.len() == scope.len() || has(node, v);
+            layouts.push(scope.iter().rev().copied().filter(is_axis));
             continue;
         }
         if node < dtree.leaves || is_plain(node) {

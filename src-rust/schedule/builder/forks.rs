@@ -71,7 +71,10 @@ impl Builder {
             let share = all / lanes as f64;
             self.program.seconds =
                 fork.starts[0] + share.max(longest) + UNEVEN * share.min(longest);
-            let strands = fork.strands;
+            // The plan counts no spare room.
+            let mut strands = fork.strands;
+            strands.iter_mut().for_each(|s| s.followers.shrink_to_fit());
+            strands.shrink_to_fit();
             self.program.forks.push(Fork { strands, lanes });
         }
     }

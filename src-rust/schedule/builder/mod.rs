@@ -104,16 +104,7 @@ impl Builder {
             granule,
             bindings: vec![Binding::Free; cards.len()],
             marks: vec![0; cards.len()],
-            spanned: vec![
-                (
-                    0,
-                    Axis {
-                        len: 0,
-                        strides: [0; 3]
-                    }
-                );
-                cards.len()
-            ],
+            spanned: vec![Default::default(); cards.len()],
             layouts: Jagged::with_capacity(blocks, 3 * blocks),
             placements: Vec::with_capacity(blocks),
             program: Program {
