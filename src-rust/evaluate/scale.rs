@@ -1,6 +1,6 @@
 //! Keeps each block near 1 by a power-of-two scale, which loses no bit.
 
-use super::{flags, number::Number};
+use super::{flags, number::Number, vectorised};
 
 /// The scale of a block that holds only zeros, or that nothing has been added to yet.
 pub const EMPTY: i64 = i64::MIN;
@@ -10,6 +10,8 @@ pub const EMPTY: i64 = i64::MIN;
 const LOW: i64 = -32;
 const HIGH: i64 = 256;
 const TARGET: i64 = 128;
+/// After the first few entries, so many are read at a time.
+const SCANNED: usize = 64;
 
 /// Sums of scales up to this cannot overflow. No model that fits in memory comes near it.
 pub const LARGEST: u64 = 1 << 56;
@@ -30,12 +32,25 @@ pub fn settle<N: Number>(entries: &mut [u64], scale: i64) -> i64 {
     let mask = if N::IS_WIDE { u64::MAX } else { u64::MAX >> 1 };
     let largest_of = |entries: &[u64]| entries.iter().fold(0, |most, bits| most.max(bits & mask));
     let (low, high) = (N::ONE.scaled(LOW).pack(), N::ONE.scaled(HIGH).pack());
-    let mut largest = 0;
-    for chunk in entries.chunks(N::SAMPLED) {
-        largest = largest.max(largest_of(chunk));
-        if (low..high).contains(&largest) {
-            return scale;
-        }
+    let (first, rest) = entries.split_at(entries.len().min(N::SAMPLED));
+    let mut largest = largest_of(first);
+    let is_in_range = |largest: u64| (low..high).contains(&largest);
+    if !is_in_range(largest) && !rest.is_empty() {
+        // Evidence leaves long runs of zeros.
+        vectorised(
+            #[inline(always)]
+            || {
+                for chunk in rest.chunks(SCANNED) {
+                    largest = largest.max(largest_of(chunk));
+                    if is_in_range(largest) {
+                        break;
+                    }
+                }
+            },
+        );
+    }
+    if is_in_range(largest) {
+        return scale;
     }
     if largest == 0 {
         return EMPTY;

@@ -179,28 +179,28 @@ pub fn a_long_model_is_checkpointed_in_memory_or_on_disk() {
 }
 
 pub fn branching_keeps_to_its_planned_peak() {
-    let model = Arc::new(networks::queens(10));
-    let all: Vec<Var> = (0..10).collect();
-    let tasks = [
-        Task::Evidence,
-        Task::Marginals(all.clone()),
-        Task::Joint(all[..4].to_vec()),
-        Task::Map(all),
-        Task::Sample {
-            count: 5000,
-            seed: 0,
-        },
-    ];
-    for task in tasks {
-        let query = Query::new(&task, &[]);
-        for (memory, threads) in [(AMPLE, 2), (24 << 20, 1)] {
+    // With ample memory, a program would answer for the smaller board as soon as a count does.
+    for (size, solutions, memory, threads) in [(11, 2680f64, AMPLE, 2), (10, 724.0, 24 << 20, 1)] {
+        let (model, all) = (Arc::new(networks::queens(size)), Vec::from_iter(0..size));
+        let tasks = [
+            Task::Evidence,
+            Task::Marginals(all.clone()),
+            Task::Joint(all[..4].to_vec()),
+            Task::Map(all),
+            Task::Sample {
+                count: 5000,
+                seed: 0,
+            },
+        ];
+        for task in tasks {
+            let query = Query::new(&task, &[]);
             let (plan, answer) = measured(&engine(&model, memory, threads), &query);
             match task {
                 Task::Map(_) => assert!(plan.paths().contains("search")),
                 _ => assert!(plan.paths().contains("branching"), "{task:?} in {memory}"),
             }
             for log in answer.unwrap().log_evidence {
-                assert_close(&[log], &[724f64.ln()], "the solutions for ten queens");
+                assert_close(&[log], &[solutions.ln()], "the solutions for the queens");
             }
         }
     }
