@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Results above this many entries are worth not writing out.
-pub(super) const LARGE: Threshold = Threshold::new(131_072.0, 16.0);
+pub(super) const LARGE: Threshold = Threshold::new(262_144.0, 16.0);
 /// The block size to aim for: two of them fit an L2 cache.
 const BLOCK: Threshold = Threshold::new(32_768.0, 4.0);
 /// With threads, smaller results are fused too, and into blocks down to the second size: each

@@ -8,7 +8,11 @@ pub const SECONDS_PER_OPERATION: f64 = 3e-10;
 pub const SECONDS_PER_STEP: f64 = 8e-8;
 /// The first touch of an arena entry, which the system must zero.
 pub const SECONDS_PER_FRESH_ENTRY: f64 = 1.5e-9;
-/// What that adds at worst, where a virtual machine's host must supply the pages too.
+/// An allocator keeps about so many entries between runs. Further ones come from the system every
+/// time, which adds this on a typical machine.
+const KEPT_ENTRIES: f64 = 4e6;
+const SECONDS_PER_NEW_ENTRY: f64 = 6e-9;
+/// What a page adds at worst, where a virtual machine's host must supply the pages too.
 pub const SECONDS_PER_COLD_BYTE: f64 = 1e-9;
 /// One way, to or from a solid-state disk.
 pub const SECONDS_PER_DISK_ENTRY: f64 = 6e-9;
@@ -26,6 +30,11 @@ pub fn scans(rows: usize, points: f64, slices: f64) -> f64 {
         true => (rows as f64).min(slices * rows.div_ceil(ROWS_SORTED) as f64),
         false => rows as f64,
     }
+}
+
+/// Of taking an arena of so many entries.
+pub fn arena_seconds(entries: f64) -> f64 {
+    entries * SECONDS_PER_FRESH_ENTRY + (entries - KEPT_ENTRIES).max(0.0) * SECONDS_PER_NEW_ENTRY
 }
 
 /// One step of `work` multiply-adds, before its kernel is known.

@@ -312,7 +312,7 @@ impl Builder {
             self.program.terms.shrink_to_fit();
         }
         self.program.arena = self.heap.peak;
-        self.program.seconds += self.heap.peak as f64 * SECONDS_PER_FRESH_ENTRY;
+        self.program.seconds += arena_seconds(self.heap.peak as f64);
         self.program
     }
 
