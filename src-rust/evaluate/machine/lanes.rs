@@ -42,9 +42,12 @@ impl<N: Number> Machine<'_, '_, N> {
         let outcomes = self.job.workers.lanes(threads, self.job.control, |thread| {
             flags::clear();
             let mut meter = WorkSinceCheck::default();
-            job(thread, &mut meter)?;
+            let outcome = job(thread, &mut meter).and_then(|()| in_range());
             self.done.fetch_add(meter.operations as u64, Relaxed);
-            in_range()
+            if matches!(outcome, Err(Halt::OutOfRange)) {
+                self.is_out_of_range.store(true, Relaxed);
+            }
+            outcome
         });
         outcomes.into_iter().collect::<Outcome>()?;
         flags::clear();

@@ -9,11 +9,11 @@ mod rowwise;
 
 use std::{
     marker::PhantomData,
-    sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed},
 };
 
 use super::{
-    Cursor, Job, Outcome, Workspace, flags, in_range,
+    Cursor, Halt, Job, Outcome, Workspace, flags, in_range,
     kernel::{self, Call},
     number::Number,
     proof::Proof,
@@ -62,6 +62,8 @@ pub struct Machine<'a, 'job, N> {
     /// Each lane has a set of slots. The first set also serves the shared blocks.
     scales: Vec<AtomicI64>,
     done: AtomicU64,
+    /// Set by a thread that has left the range, so that the others do not finish their shares.
+    is_out_of_range: AtomicBool,
     /// Only a guarded run has one. Its scales are packed gauges.
     proof: Option<&'a Proof>,
     number: PhantomData<N>,
@@ -106,6 +108,7 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
             log_weights: workspace.log_weights.as_mut_ptr(),
             scales: cursor.scales.into_iter().map(AtomicI64::new).collect(),
             done: cursor.done.into(),
+            is_out_of_range: false.into(),
             proof,
             number: PhantomData,
         };
@@ -258,6 +261,9 @@ impl<'a, 'job, N: Number> Machine<'a, 'job, N> {
     /// Looks at the flags, reports progress, and fails if the call is to stop.
     fn check_in(&self, operations: u64) -> Outcome {
         in_range()?;
+        if self.is_out_of_range.load(Relaxed) {
+            return Err(Halt::OutOfRange);
+        }
         let done = self.done.fetch_add(operations, Relaxed) as f64 + operations as f64;
         let (turn, turns) = self.job.turn;
         let fraction = (turn as f64 + (done / self.program.operations).min(1.0)) / turns as f64;
