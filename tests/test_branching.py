@@ -29,6 +29,19 @@ def queens(rng):
     ]
 
 
+def mixed(rng):
+    """Uneven tables with a few zeros, on so few variables that only drawn thresholds branch."""
+    cards, factors = rng.integers(2, 4, size=16).tolist(), []
+    planted = rng.integers(cards)
+    for _ in range(40):
+        scope = rng.choice(len(cards), rng.integers(2, 4), replace=False)
+        table = rng.uniform(0.1, 1, [cards[v] for v in scope])
+        table[rng.random(table.shape) < 0.15] = 0
+        table[tuple(planted[scope])] = 1
+        factors.append((scope.tolist(), table))
+    return cards, factors
+
+
 def solutions(cards, factors):
     """Every assignment of positive weight, as rows, and their log weights."""
     rows, logs, order = np.zeros((1, len(cards)), np.int8), np.zeros(1), set()
@@ -89,6 +102,26 @@ def test_every_simplified_query_matches_the_listed_solutions(make, seed):
         counts = np.zeros([cards[v] for v in pair])
         np.add.at(counts, tuple(drawn[:, pair].T), 1)
         np.testing.assert_allclose(counts / len(drawn), posterior(*pair), atol=0.04)
+
+
+def test_counts_that_change_their_way_match_the_listed_solutions(request):
+    """About one draw in forty has a count start again with advice."""
+    request.addfinalizer(lambda: rc._native.draw_thresholds(0))
+    for seed in range(1, 400):
+        cards, factors = mixed(np.random.default_rng(seed))
+        rows, logs = solutions(cards, factors)
+        total = np.logaddexp.reduce(logs)
+        shares = np.exp(logs - total)
+        rc._native.draw_thresholds(seed)
+        engine = rc.Engine(markov(cards, factors), threads=1 + seed % 2)
+        assert engine.log_evidence() == pytest.approx(total, abs=1e-9)
+        for v, table in engine.marginals().items():
+            expected = np.bincount(rows[:, v], shares, cards[v])
+            np.testing.assert_allclose(table.values, expected, rtol=1e-9)
+        expected = np.bincount(rows[:, 0] * cards[1] + rows[:, 1], shares, cards[0] * cards[1])
+        np.testing.assert_allclose(engine.joint([0, 1]).values.ravel(), expected, rtol=1e-9)
+        drawn = np.array(list(engine.sample(10, seed).values())).T
+        assert all((rows == sample).all(axis=1).any() for sample in drawn)
 
 
 def test_a_conflict_that_only_splitting_reveals_is_impossible():

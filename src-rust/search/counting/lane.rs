@@ -12,12 +12,15 @@ use super::{
 };
 use crate::{
     base::{Count, Result, Threshold},
+    query::Task,
     runtime::Control,
     search::HandOver,
 };
 
 /// The work between two looks at the control and at the open components.
 const TICK: Threshold = Threshold::new(5e5, 10.0);
+/// Many more cases than lanes even out their loads.
+const CASES_PER_LANE: usize = 16;
 
 /// What all lanes go through.
 pub struct Cases {
@@ -29,6 +32,34 @@ pub struct Cases {
 }
 
 impl Cases {
+    /// Those of a joint's variables, and of as many of the `others` as the lanes need.
+    pub fn new(
+        prepared: &Prepared,
+        task: &Task,
+        others: impl Iterator<Item = Lit>,
+        lanes: usize,
+    ) -> Self {
+        let mut splits = vec![vec![Lit::TRUE]];
+        if let Task::Joint(variables) = task {
+            let states = &prepared.formula.states;
+            splits.extend(variables.iter().map(|&var| states[var as usize].to_vec()));
+        }
+        let kept = splits.len();
+        if lanes > 1 {
+            let more = (CASES_PER_LANE * lanes).div_ceil(prepared.entries(task).0 as usize);
+            splits.extend(
+                others
+                    .take(more.ilog2() as usize)
+                    .map(|lit| vec![lit, !lit]),
+            );
+        }
+        Self {
+            splits,
+            kept,
+            lanes,
+        }
+    }
+
     /// The number of cases of the first variables.
     pub fn count(&self, variables: usize) -> usize {
         self.splits[..variables].iter().map(Vec::len).product()
@@ -37,7 +68,7 @@ impl Cases {
 
 pub struct Lane {
     pub counter: Counter,
-    lookout: Lookout,
+    pub lookout: Lookout,
     number: usize,
     /// The states of the case in hand, and the one that the next variable tries.
     chosen: Vec<usize>,
@@ -104,7 +135,10 @@ impl Lane {
                     continue;
                 }
                 match self.counter.advance(prepared, tick) {
-                    Status::Going => self.lookout.look(prepared, &mut self.counter, hand)?,
+                    Status::Going => {
+                        self.lookout
+                            .look(prepared, &mut self.counter, hand, control)?
+                    }
                     Status::Counted(weight) => self.add(cases, weight),
                     Status::OutOfRoom => return Ok(false),
                 }

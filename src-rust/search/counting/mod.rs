@@ -7,11 +7,13 @@
 //! from conflicts (`trail`), splits what is left (`components`), and counts each component once while
 //! there is room (`cache`). Components that are narrow go to the evaluator (`narrow`). Posteriors and
 //! samples are found in the same pass (`details`). Threads and the entries of a joint are cases (`lane`).
+//! A long count that is mostly the evaluator's work starts again, and branches to save that (`advice`).
 //!
 //! No weight overflows or underflows. The cache knows a component by 128 random bits, so among 10^10
 //! components two are confused with a chance of 10^-19. Work is counted and the clock is not read, so
 //! the same options give the same answer.
 
+mod advice;
 mod cache;
 mod components;
 mod cubes;
@@ -53,8 +55,11 @@ const EVALUATOR_SHARE: f64 = 0.4;
 const MOST_WORDS: Threshold = Threshold::new(128.0, 1.0);
 /// Room is sought for the details of a path of so many components, of half the variables each.
 const USUAL_DEPTH: usize = 256;
-/// Many more cases than lanes even out their loads.
-const CASES_PER_LANE: usize = 16;
+/// A count takes advice after so many seconds, if the evaluator has had this share of them, and it
+/// expects to take this many times as long.
+const BEFORE_ADVICE: Threshold = Threshold::new(0.2, 1e-6);
+const SHARE_HANDED: Threshold = Threshold::new(0.5, 1e-9);
+const FAR_FROM_DONE: Threshold = Threshold::new(20.0, 1.0);
 
 fn least_detail(task: &Task) -> Detail {
     match task {
@@ -77,6 +82,7 @@ pub struct Counting {
     pub prepared: Arc<Prepared>,
     task: Task,
     cases: Cases,
+    takes_advice: bool,
     /// None if propagation refutes the formula.
     lanes: Vec<Lane>,
     bytes: f64,
@@ -110,29 +116,12 @@ impl Counting {
                 .find(|&kind| prepared.bytes_with(kind, USUAL_DEPTH, task, lanes) <= bytes);
             kind = fitting.unwrap_or(kind);
         }
-        let mut splits = vec![vec![Lit::TRUE]];
-        if let Task::Joint(variables) = task {
-            splits.extend(
-                variables
-                    .iter()
-                    .map(|&var| formula.states[var as usize].to_vec()),
-            );
-        }
-        let kept = splits.len();
-        if lanes > 1 {
-            let more = (CASES_PER_LANE * lanes).div_ceil(prepared.entries(task).0 as usize);
-            let first = prepared.first_variables().take(more.ilog2() as usize);
-            splits.extend(first.map(|var| vec![Lit::of(var), !Lit::of(var)]));
-        }
-        let cases = Cases {
-            splits,
-            kept,
-            lanes,
-        };
+        let first = (lanes > 1).then(|| prepared.first_variables().map(Lit::of));
         let mut counting = Self {
             prepared: prepared.clone(),
             task: task.clone(),
-            cases,
+            cases: Cases::new(prepared, task, first.into_iter().flatten(), lanes),
+            takes_advice: false,
             lanes: Vec::new(),
             bytes,
             rng,
@@ -157,7 +146,7 @@ impl Counting {
             let own = (1.0 - EVALUATOR_SHARE) * spare;
             let mut counter = Counter::new(prepared, kind, own, self.rng.u64(..))?;
             counter.other_work = self.work_before;
-            let lookout = Lookout::new(EVALUATOR_SHARE * spare);
+            let lookout = Lookout::new(EVALUATOR_SHARE * spare, self.takes_advice);
             Some(Lane::new(counter, lookout, number, &self.cases))
         };
         self.lanes = (0..lanes).map_while(lane).collect();
@@ -221,8 +210,39 @@ impl Counting {
         }
         match self.lanes.iter().all(|lane| lane.is_done) {
             true => self.gather(control),
-            false => Ok(Tally::Going),
+            false => self.take_advice_if_due(control).map(|()| Tally::Going),
         }
+    }
+
+    /// Starts again with advice, if the evaluator does most of the work and the end is far off.
+    fn take_advice_if_due(&mut self, control: &Control) -> Result<()> {
+        let Some(lane) = self.lanes.iter().max_by_key(|lane| lane.counter.work()) else {
+            return Ok(());
+        };
+        let spent = self.spent();
+        let is_due = !self.takes_advice
+            && spent >= BEFORE_ADVICE.get()
+            && SECONDS_PER_WORK * lane.lookout.handed as f64 >= SHARE_HANDED.get() * spent
+            && self.seconds() >= FAR_FROM_DONE.get() * spent;
+        if !is_due {
+            return Ok(());
+        }
+        let (lits, kind) = (
+            lane.lookout
+                .advised(&self.prepared, &lane.counter, control)?,
+            lane.counter.details.kind,
+        );
+        if !lits.is_empty() {
+            self.cases = Cases::new(
+                &self.prepared,
+                &self.task,
+                lits.into_iter(),
+                self.cases.lanes,
+            );
+            self.takes_advice = true;
+            self.start_lanes(kind);
+        }
+        Ok(())
     }
 
     /// Joins the lanes' results.

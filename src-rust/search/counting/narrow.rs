@@ -1,18 +1,23 @@
 //! Hands a component to the evaluator, once searching it has taken as long as that would.
 //!
 //! Neither way's time then exceeds the other's by much, wherever the best place to change lies.
+//! Once a lane takes advice, it looks at each component straight away, and splits or hands it over.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Prepared, SECONDS_PER_WORK, details::Detail, formula::Lit, walk::Counter};
+use super::{
+    Prepared, SECONDS_PER_WORK, advice::Advice, details::Detail, formula::Lit, walk::Counter,
+};
 use crate::{
     base::{Count, Result, Threshold, Var},
     model::{Factor, Model, table_size},
     query::Task,
+    runtime::Control,
     search::{HandOver, Handed},
+    simplify,
 };
 
 /// A component is looked at after this much work for each of its variables, which is a few times what
@@ -22,6 +27,8 @@ const WORTH_A_LOOK: Threshold = Threshold::new(5e4, 10.0);
 const SHARE_OF_LOOKS: Threshold = Threshold::new(0.05, 1e4);
 /// The evaluator may take this many times the search's work on the component so far.
 const TRUST: Threshold = Threshold::new(2.0, 1e6);
+/// It may take this many times what advice expects, since advice has looked at a smaller model.
+const TRUST_IN_ADVICE: f64 = 100.0;
 /// The most entries of a clause as a table.
 const MOST_ENTRIES: usize = 1 << 12;
 /// Of a part, while it is made and planned.
@@ -32,7 +39,7 @@ const BYTES_PER_TABLE: f64 = 1024.0;
 struct Piece {
     /// For each state: the group's one member that holds, if any does.
     members: Vec<Vec<Option<usize>>>,
-    model: Model,
+    model: Arc<Model>,
     scale: Count,
 }
 
@@ -146,9 +153,25 @@ impl Piece {
         }
         Some(Self {
             members,
-            model: Model::unnamed(&cards, factors),
+            model: Model::unnamed(&cards, factors).into(),
             scale,
         })
+    }
+
+    /// `None` if so many bytes do not hold its simplification.
+    fn advice(&self, bytes: f64, control: &Control) -> Result<Option<Advice>> {
+        let fits = simplify::bytes(&self.model) <= bytes;
+        fits.then(|| Advice::on(&self.model, control)).transpose()
+    }
+
+    /// A literal for each variable that is advised.
+    fn literals<'a>(&'a self, advice: &'a Advice) -> impl Iterator<Item = Lit> + 'a {
+        let first = |&var: &Var| self.members[var as usize].iter().flatten().next();
+        advice
+            .variables
+            .iter()
+            .filter_map(first)
+            .map(|&var| Lit::of(var))
     }
 }
 
@@ -157,11 +180,40 @@ pub struct Lookout {
     bytes: f64,
     /// The work of looks that have come to nothing.
     wasted: u64,
+    /// The work of the components that the evaluator has answered.
+    pub handed: u64,
+    takes_advice: bool,
 }
 
 impl Lookout {
-    pub fn new(bytes: f64) -> Self {
-        Self { bytes, wasted: 0 }
+    pub fn new(bytes: f64, takes_advice: bool) -> Self {
+        Self {
+            bytes,
+            wasted: 0,
+            handed: 0,
+            takes_advice,
+        }
+    }
+
+    /// Where to branch in the outermost open component, the best first.
+    pub fn advised(
+        &self,
+        prepared: &Prepared,
+        counter: &Counter,
+        control: &Control,
+    ) -> Result<Vec<Lit>> {
+        let (is_open, bytes) = (counter.stack.len() > 1, self.bytes / 2.0);
+        let Some(piece) = is_open
+            .then(|| Piece::new(prepared, counter, 1, bytes))
+            .flatten()
+        else {
+            return Ok(Vec::new());
+        };
+        let advice = piece.advice(bytes, control)?;
+        Ok(advice
+            .iter()
+            .flat_map(|advice| piece.literals(advice))
+            .collect())
     }
 
     /// The depth of a component that is due, or else of one that halves the doubt about where the
@@ -173,6 +225,9 @@ impl Lookout {
             |&depth: &usize| (stack[depth].predicted).is_some_and(|p| p as f64 <= spent(depth));
         if let Some(due) = (1..stack.len()).find(is_due) {
             return Some(due);
+        }
+        if self.takes_advice {
+            return (1..stack.len()).find(|&depth| stack[depth].predicted.is_none());
         }
         let wide = stack.iter().rposition(|open| open.predicted.is_some());
         let size = |depth: usize| stack[depth].component.range().len() as f64;
@@ -186,6 +241,7 @@ impl Lookout {
         prepared: &Prepared,
         counter: &mut Counter,
         hand: HandOver,
+        control: &Control,
     ) -> Result<()> {
         let Some(depth) = self.next(counter) else {
             return Ok(());
@@ -194,6 +250,21 @@ impl Lookout {
         let mut work = 2000 * counter.stack[depth].component.range().len() as u64;
         let mut predicted = u64::MAX;
         if let Some(piece) = Piece::new(prepared, counter, depth, self.bytes / 2.0) {
+            let mut seconds = TRUST.get() * SECONDS_PER_WORK * spent as f64;
+            if self.takes_advice
+                && counter.stack[depth].predicted.is_none()
+                && let Some(advice) = piece.advice(self.bytes / 2.0, control)?
+            {
+                work += (advice.spent / SECONDS_PER_WORK) as u64;
+                if let Some(lit) = piece.literals(&advice).next() {
+                    counter.other_work += work;
+                    counter.branch_again(prepared, depth, lit);
+                    counter.stack[depth].predicted =
+                        Some((2.0 * advice.run / SECONDS_PER_WORK) as u64);
+                    return Ok(());
+                }
+                seconds += TRUST_IN_ADVICE * (advice.spent + advice.run);
+            }
             let Piece {
                 members,
                 model,
@@ -207,8 +278,12 @@ impl Lookout {
                     seed: counter.details.rng.u64(..),
                 },
             };
-            let seconds = TRUST.get() * SECONDS_PER_WORK * spent as f64;
-            let handed: Handed = hand(model, &task, seconds, self.bytes / 2.0)?;
+            let handed: Handed = hand(
+                Arc::unwrap_or_clone(model),
+                &task,
+                seconds,
+                self.bytes / 2.0,
+            )?;
             work += (handed.spent / SECONDS_PER_WORK) as u64;
             if let Some(answer) = handed.answer {
                 let log = answer
@@ -221,6 +296,7 @@ impl Lookout {
                     scale * exp(log)
                 });
                 counter.other_work += work;
+                self.handed += work;
                 counter.overrule(depth, weight);
                 return Ok(());
             }

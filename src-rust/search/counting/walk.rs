@@ -273,12 +273,24 @@ impl Counter {
 
     /// Abandons the search of the component at a depth above 0, for a weight and details found otherwise.
     pub fn overrule(&mut self, depth: usize, weight: Count) {
+        self.abandon(depth);
+        self.close(weight);
+    }
+
+    /// Starts the component at a depth above 0 again, with a branching on one of its literals.
+    pub fn branch_again(&mut self, prepared: &Prepared, depth: usize, lit: Lit) {
+        self.abandon(depth);
+        let top = self.stack.pop().expect("one is open");
+        self.saved.truncate(top.saved);
+        self.open(prepared, top.component, lit);
+    }
+
+    fn abandon(&mut self, depth: usize) {
         self.trail.undo_to(self.level_before(depth));
         // Its open branches have not been shown to have solutions.
         self.cache.take_back(self.stack[depth].serial);
         self.pending.truncate(self.stack[depth].pending);
         self.stack.truncate(depth + 1);
-        self.close(weight);
     }
 
     /// Roughly the work that the open components still take, if second branches go as they have so far.

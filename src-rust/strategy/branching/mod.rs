@@ -28,6 +28,8 @@ use crate::{
 
 /// The seconds between two looks at its estimate.
 const TURN: Threshold = Threshold::new(0.1, 1e-6);
+/// A count that expects to end within this many times its seconds alone is left alone for those.
+const GRACE: f64 = 2.0;
 
 #[derive(Clone, Debug)]
 pub struct Branching {
@@ -91,7 +93,8 @@ impl Strategy for Branching {
             });
             let is_stuck = is_out_of_room || patience.has_run_out(spent, seconds);
             // If the others were found too slow, only a lack of room is worth asking them again.
-            let is_due = is_out_of_room || spent >= alone || is_stuck && alone < f64::INFINITY;
+            let is_late = spent >= alone && seconds >= GRACE * alone;
+            let is_due = is_out_of_room || is_late || is_stuck && alone < f64::INFINITY;
             if is_due && !std::mem::replace(&mut has_asked, true) {
                 other = without_counting(plan, query, cx)?;
             }
