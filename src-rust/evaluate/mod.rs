@@ -33,7 +33,7 @@ pub use saver::{Cursor, SAVER_BYTES, Saver};
 
 use crate::{
     base::{Error, Result, Threshold, Var, try_filled},
-    program::{BlockId, Program, Verified},
+    program::{BlockId, Program, Verified, timing::arena_seconds},
     runtime::{Control, Workers},
 };
 
@@ -234,7 +234,8 @@ impl<'a> Job<'a> {
     /// A checkpoint has no place for a proof.
     fn suits_a_guard(&self) -> bool {
         let program = self.program;
-        self.checkpoint.is_none() && program.seconds <= GUARDED_PACE.get() * program.operations
+        let steps = program.seconds - arena_seconds(program.arena as f64);
+        self.checkpoint.is_none() && steps <= GUARDED_PACE.get() * program.operations
     }
 
     /// # Safety

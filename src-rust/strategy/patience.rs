@@ -16,6 +16,8 @@ const SETTLED: f64 = 2.0;
 pub struct Patience {
     start: Instant,
     limit: f64,
+    /// The seconds of work from which an estimate counts.
+    settled: f64,
     /// The seconds of work at that first estimate, and the share that seemed done.
     first: Option<(f64, f64)>,
 }
@@ -25,8 +27,14 @@ impl Patience {
         Self {
             start: Instant::now(),
             limit,
+            settled: SETTLED,
             first: None,
         }
+    }
+
+    /// For work that has started again another way, of which earlier estimates say nothing.
+    pub fn forget_estimates(&mut self, spent: f64) {
+        (self.settled, self.first) = (spent + SETTLED, None);
     }
 
     /// `seconds` is the estimate of the whole, which is infinite if there is none.
@@ -34,7 +42,7 @@ impl Patience {
         let done = spent / seconds;
         let (since, before) = match self.first {
             Some(first) => first,
-            None if spent >= SETTLED && done > 0.0 => *self.first.insert((spent, done)),
+            None if spent >= self.settled && done > 0.0 => *self.first.insert((spent, done)),
             None => (spent, done),
         };
         // An estimate that grows with the work is too low. The share done then grows only by a power
@@ -74,5 +82,13 @@ mod tests {
         assert_eq!(gives_up(DAY, |_| 3600.0), None);
         assert_eq!(gives_up(DAY, |spent| 100.0 * spent.sqrt()), None);
         assert_eq!(gives_up(f64::INFINITY, |_| f64::INFINITY), None);
+    }
+
+    #[test]
+    fn a_new_start_is_not_taken_for_a_receding_end() {
+        let mut patience = Patience::new(DAY);
+        assert!(!patience.has_run_out(2.0, 2.1));
+        patience.forget_estimates(2.0);
+        assert!(!(3..100).any(|spent| patience.has_run_out(f64::from(spent), 3600.0)));
     }
 }

@@ -83,6 +83,8 @@ pub struct Counting {
     task: Task,
     cases: Cases,
     takes_advice: bool,
+    /// It seeks no advice until it has spent so many seconds.
+    next_advice: f64,
     /// None if propagation refutes the formula.
     lanes: Vec<Lane>,
     bytes: f64,
@@ -122,6 +124,7 @@ impl Counting {
             task: task.clone(),
             cases: Cases::new(prepared, task, first.into_iter().flatten(), lanes),
             takes_advice: false,
+            next_advice: BEFORE_ADVICE.get(),
             lanes: Vec::new(),
             bytes,
             rng,
@@ -153,11 +156,7 @@ impl Counting {
     }
 
     fn work(&self) -> u64 {
-        self.lanes
-            .iter()
-            .map(|lane| lane.counter.work())
-            .max()
-            .unwrap_or(0)
+        self.busiest().map_or(0, |lane| lane.counter.work())
     }
 
     /// Seconds of counted work, in the busiest lane.
@@ -189,6 +188,10 @@ impl Counting {
         control: &Control,
         hand: HandOver,
     ) -> Result<Tally> {
+        // This comes first, so that the estimate after the turn rests on some work.
+        if self.needs_advice() {
+            self.seek_advice(control)?;
+        }
         let (until, both) = (
             (seconds / SECONDS_PER_WORK) as u64,
             (&*self.prepared, &self.cases),
@@ -210,35 +213,40 @@ impl Counting {
         }
         match self.lanes.iter().all(|lane| lane.is_done) {
             true => self.gather(control),
-            false => self.take_advice_if_due(control).map(|()| Tally::Going),
+            false => Ok(Tally::Going),
         }
     }
 
-    /// Starts again with advice, if the evaluator does most of the work and the end is far off.
-    fn take_advice_if_due(&mut self, control: &Control) -> Result<()> {
-        let Some(lane) = self.lanes.iter().max_by_key(|lane| lane.counter.work()) else {
+    /// Whether it has started again with advice.
+    pub fn takes_advice(&self) -> bool {
+        self.takes_advice
+    }
+
+    fn busiest(&self) -> Option<&Lane> {
+        self.lanes.iter().max_by_key(|lane| lane.counter.work())
+    }
+
+    /// Whether the evaluator does most of the work, and the end is far off.
+    fn needs_advice(&self) -> bool {
+        let spent = self.spent();
+        let handed = self.busiest().map_or(0, |lane| lane.lookout.handed);
+        !self.takes_advice
+            && spent >= self.next_advice
+            && SECONDS_PER_WORK * handed as f64 >= SHARE_HANDED.get() * spent
+            && self.seconds() >= FAR_FROM_DONE.get() * spent
+    }
+
+    /// Starts again, if there is any advice on where to branch.
+    fn seek_advice(&mut self, control: &Control) -> Result<()> {
+        self.next_advice = 2.0 * self.spent();
+        let Some(lane) = self.busiest() else {
             return Ok(());
         };
-        let spent = self.spent();
-        let is_due = !self.takes_advice
-            && spent >= BEFORE_ADVICE.get()
-            && SECONDS_PER_WORK * lane.lookout.handed as f64 >= SHARE_HANDED.get() * spent
-            && self.seconds() >= FAR_FROM_DONE.get() * spent;
-        if !is_due {
-            return Ok(());
-        }
-        let (lits, kind) = (
-            lane.lookout
-                .advised(&self.prepared, &lane.counter, control)?,
-            lane.counter.details.kind,
-        );
+        let kind = lane.counter.details.kind;
+        let lits = (lane.lookout).advised(&self.prepared, &lane.counter, control)?;
         if !lits.is_empty() {
-            self.cases = Cases::new(
-                &self.prepared,
-                &self.task,
-                lits.into_iter(),
-                self.cases.lanes,
-            );
+            let lanes = self.cases.lanes;
+            self.cases = Cases::new(&self.prepared, &self.task, lits.into_iter(), lanes);
             self.takes_advice = true;
             self.start_lanes(kind);
         }

@@ -1,7 +1,8 @@
 //! Hands a component to the evaluator, once searching it has taken as long as that would.
 //!
 //! Neither way's time then exceeds the other's by much, wherever the best place to change lies.
-//! Once a lane takes advice, it looks at each component straight away, and splits or hands it over.
+//! A lane that takes advice does not wait for that: it splits or hands over the outermost component
+//! that it has not looked at.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -25,9 +26,11 @@ use crate::{
 const WORTH_A_LOOK: Threshold = Threshold::new(5e4, 10.0);
 /// The share of the work that looks may take if nothing comes of them.
 const SHARE_OF_LOOKS: Threshold = Threshold::new(0.05, 1e4);
+/// The same with advice, which is taken where searching alone has little hope.
+const SHARE_WITH_ADVICE: f64 = 0.5;
 /// The evaluator may take this many times the search's work on the component so far.
 const TRUST: Threshold = Threshold::new(2.0, 1e6);
-/// It may take this many times what advice expects, since advice has looked at a smaller model.
+/// It may take this many times what advice expects, since its own first guess is made before simplifying.
 const TRUST_IN_ADVICE: f64 = 100.0;
 /// The most entries of a clause as a table.
 const MOST_ENTRIES: usize = 1 << 12;
@@ -226,14 +229,16 @@ impl Lookout {
         if let Some(due) = (1..stack.len()).find(is_due) {
             return Some(due);
         }
+        let may_waste = |share: f64| self.wasted as f64 <= share * now as f64;
         if self.takes_advice {
-            return (1..stack.len()).find(|&depth| stack[depth].predicted.is_none());
+            let outermost = (1..stack.len()).find(|&depth| stack[depth].predicted.is_none());
+            return outermost.filter(|_| may_waste(SHARE_WITH_ADVICE));
         }
         let wide = stack.iter().rposition(|open| open.predicted.is_some());
         let size = |depth: usize| stack[depth].component.range().len() as f64;
         let first = wide.unwrap_or(0) + 1;
         let last = (first..stack.len()).rfind(|&at| spent(at) >= WORTH_A_LOOK.get() * size(at))?;
-        (self.wasted as f64 <= SHARE_OF_LOOKS.get() * now as f64).then_some((first + last) / 2)
+        may_waste(SHARE_OF_LOOKS.get()).then_some((first + last) / 2)
     }
 
     pub fn look(

@@ -252,3 +252,36 @@ fn ample_bytes_hold_the_longest_path() {
         assert!(fits(&task, prepared.ample_bytes(&task, 1)));
     }
 }
+
+/// Weighted independent sets of a dense graph: few solutions, and no tree that could run.
+#[test]
+fn a_count_that_starts_again_with_advice_finds_the_same() {
+    let (control, workers) = (Control::default(), Workers::new(Some(1)));
+    let (rng, count) = (&mut Rng::with_seed(0), 70);
+    let mut factors = Vec::new();
+    for a in 0..count {
+        factors.push(Factor::dense(vec![a], vec![1.0, 0.5 + rng.f64()]));
+        let barred = |b| Factor::dense(vec![a, b], vec![1.0, 1.0, 1.0, 0.0]);
+        factors.extend((0..a).filter(|_| rng.u8(..4) == 0).map(barred));
+    }
+    let model = Model::unnamed(&vec![2; count as usize], factors);
+    let task = Task::Marginals((0..count).collect());
+    let prepared = Arc::new(Prepared::new(&model, &task, 0.0, 0, &control).unwrap());
+    let expected = counted(&prepared, &task, rng).unwrap();
+
+    let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
+    for lanes in [1, 2] {
+        let mut counting = Counting::new(&prepared, &task, lanes, 1e8).unwrap();
+        while !counting.takes_advice() {
+            let tally = counting.advance(counting.spent() + 1e-4, &workers, &control, declined);
+            assert!(matches!(tally, Ok(Tally::Going)), "it took no advice");
+            counting.seek_advice(&control).unwrap();
+        }
+        let tally = counting.advance(f64::MAX, &workers, &control, declined);
+        let Ok(Tally::Done(Some(found))) = tally else {
+            panic!("the count has no answer");
+        };
+        assert_near(&found.log_evidence, &expected.log_evidence, 0);
+        assert_near(&found.values, &expected.values, 0);
+    }
+}

@@ -28,7 +28,7 @@ use crate::{
 
 /// The seconds between two looks at its estimate.
 const TURN: Threshold = Threshold::new(0.1, 1e-6);
-/// A count that expects to end within this many times its seconds alone is left alone for those.
+/// An open count may go on past its seconds, while it expects to end within this many times those.
 const GRACE: f64 = 2.0;
 
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ pub enum Course {
     Counted(Option<Arc<Answer>>),
     /// The count goes first, and this plan answers if it does not.
     Before(Arc<Plan>),
-    /// The other strategies are planned only if the count has not ended within so many seconds.
+    /// The other strategies are planned only if the count is late for so many seconds: see [`GRACE`].
     Open(f64),
 }
 
@@ -79,7 +79,7 @@ impl Strategy for Branching {
         let mut counting = Counting::new(prepared, query.task, plan.cost.lanes, bytes)?;
         let (mut patience, mut has_asked) = (Patience::new(limit), other.is_some());
         loop {
-            let turn = counting.spent() + TURN.get();
+            let (turn, was_advised) = (counting.spent() + TURN.get(), counting.takes_advice());
             let is_out_of_room = match advance(&mut counting, turn, cx)? {
                 Tally::Done(answer) => return answer.map_or_else(impossible, Ok),
                 tally => matches!(tally, Tally::OutOfRoom),
@@ -91,9 +91,12 @@ impl Strategy for Branching {
                 best: None,
                 gap: None,
             });
+            if counting.takes_advice() != was_advised {
+                patience.forget_estimates(spent);
+            }
             let is_stuck = is_out_of_room || patience.has_run_out(spent, seconds);
-            // If the others were found too slow, only a lack of room is worth asking them again.
             let is_late = spent >= alone && seconds >= GRACE * alone;
+            // If the others were found too slow, only a lack of room is worth asking them again.
             let is_due = is_out_of_room || is_late || is_stuck && alone < f64::INFINITY;
             if is_due && !std::mem::replace(&mut has_asked, true) {
                 other = without_counting(plan, query, cx)?;
