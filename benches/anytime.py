@@ -73,8 +73,8 @@ def anytime_bounds(options):
 
 #: Each with its number of instances. The exact answers take a second, and far longer in 2 MB.
 GENERATED = [
-    (20, families.ising, 22, 0.5),
-    (3, families.ising, 22, 0.5, 3.0),
+    (20, families.ising, 25, 0.5),
+    (3, families.ising, 25, 0.5, 3.0),
     (3, families.spin_glass, 24),
 ]
 
@@ -89,6 +89,9 @@ def misses(problem, truth, seeds):
 
 
 def honesty(title, distances, targets=(0.75, 0.9, 0.7)):
+    if not distances:
+        print(f"{title}: no run had to estimate")
+        return
     finite = np.array([distance for distance in distances if not math.isnan(distance)])
     note = f"of {len(distances)}"
     yield Figure(
@@ -109,8 +112,7 @@ def anytime_errors(options):
         group = "logical models" if problem.name in logic else "corpus"
         groups[group] += misses(problem, LOG_10 * log10, 12 if group == "corpus" else 2)
     for name, distances in groups.items():
-        if distances:
-            yield from honesty(f"anytime, {name}", distances)
+        yield from honesty(f"anytime, {name}", distances)
     for instances, make, *sizes in GENERATED:
         distances = []
         for instance in range(instances):
