@@ -6,7 +6,7 @@
 //! The search (`walk`) branches near the centre of a dtree (`guide`), propagates and learns
 //! from conflicts (`trail`), splits what is left (`components`), and counts each component once while
 //! there is room (`cache`). Components that are narrow go to the evaluator (`narrow`). Posteriors and
-//! samples are found in the same pass (`details`). Threads and the entries of a joint are cases (`lane`).
+//! samples are found in the same pass (`details`). Threads and the entries of a joint are `cases`, each for a `lane`.
 //! A long count that is mostly the evaluator's work starts again, and branches to save that (`advice`).
 //!
 //! No weight overflows or underflows. The cache knows a component by 128 random bits, so among 10^10
@@ -15,6 +15,7 @@
 
 mod advice;
 mod cache;
+mod cases;
 mod components;
 mod cubes;
 mod defined;
@@ -33,10 +34,11 @@ mod walk;
 
 use std::{f64::consts::LN_2, sync::Arc};
 
+use cases::Cases;
 use details::Detail;
 use fastrand::Rng;
 use formula::Lit;
-use lane::{Cases, Lane};
+use lane::Lane;
 use narrow::Lookout;
 pub use prepared::Prepared;
 use walk::Counter;
@@ -106,7 +108,13 @@ impl Counting {
     }
 
     /// `bytes` are at least [`Prepared::least_bytes`].
-    pub fn new(prepared: &Arc<Prepared>, task: &Task, lanes: usize, bytes: f64) -> Result<Self> {
+    pub fn new(
+        prepared: &Arc<Prepared>,
+        task: &Task,
+        lanes: usize,
+        bytes: f64,
+        control: &Control,
+    ) -> Result<Self> {
         let (formula, mut kind) = (&prepared.formula, least_detail(task));
         let (mut rng, mut states) = (Rng::with_seed(0), Vec::new());
         if let Task::Sample { count, seed } = *task {
@@ -118,11 +126,10 @@ impl Counting {
                 .find(|&kind| prepared.bytes_with(kind, USUAL_DEPTH, task, lanes) <= bytes);
             kind = fitting.unwrap_or(kind);
         }
-        let first = (lanes > 1).then(|| prepared.first_variables().map(Lit::of));
         let mut counting = Self {
             prepared: prepared.clone(),
             task: task.clone(),
-            cases: Cases::new(prepared, task, first.into_iter().flatten(), lanes),
+            cases: Cases::new(prepared, task, lanes),
             takes_advice: false,
             next_advice: BEFORE_ADVICE.get(),
             lanes: Vec::new(),
@@ -134,6 +141,10 @@ impl Counting {
         };
         if formula.constant != Count::ZERO {
             counting.start_lanes(kind);
+        }
+        if lanes > 1 {
+            let first = Vec::from_iter(prepared.first_variables().map(Lit::of));
+            counting.share_out(&first, control)?;
         }
         Ok(counting)
     }
@@ -153,6 +164,14 @@ impl Counting {
             Some(Lane::new(counter, lookout, number, &self.cases))
         };
         self.lanes = (0..lanes).map_while(lane).collect();
+    }
+
+    /// Gives new lanes their cases, by the first of these literals.
+    fn share_out(&mut self, lits: &[Lit], control: &Control) -> Result<()> {
+        match &mut self.lanes[..] {
+            [first, _, ..] => (self.cases).share_out(lits, &mut first.counter.trail, control),
+            _ => Ok(()),
+        }
     }
 
     fn work(&self) -> u64 {
@@ -245,10 +264,9 @@ impl Counting {
         let kind = lane.counter.details.kind;
         let lits = (lane.lookout).advised(&self.prepared, &lane.counter, control)?;
         if !lits.is_empty() {
-            let lanes = self.cases.lanes;
-            self.cases = Cases::new(&self.prepared, &self.task, lits.into_iter(), lanes);
             self.takes_advice = true;
             self.start_lanes(kind);
+            self.share_out(&lits, control)?;
         }
         Ok(())
     }

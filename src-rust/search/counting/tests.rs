@@ -97,8 +97,8 @@ fn listed(model: &Model, scope: &[u32]) -> (Count, Vec<f64>) {
 fn counted(prepared: &Arc<Prepared>, task: &Task, rng: &mut Rng) -> Option<Answer> {
     let lanes = rng.usize(1..=3);
     let bytes = prepared.least_bytes(task, lanes) * [1.0, 2.0, 100.0][rng.usize(..3)];
-    let mut counting = Counting::new(prepared, task, lanes, bytes).unwrap();
     let (workers, control) = (Workers::new(Some(1)), Control::default());
+    let mut counting = Counting::new(prepared, task, lanes, bytes, &control).unwrap();
     let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
     loop {
         match counting
@@ -235,7 +235,7 @@ fn ample_bytes_hold_the_longest_path() {
     });
     let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
     let fits = |task: &Task, bytes| {
-        let mut counting = Counting::new(&prepared, task, 1, bytes).unwrap();
+        let mut counting = Counting::new(&prepared, task, 1, bytes, &control).unwrap();
         loop {
             match counting.advance(f64::MAX, &workers, &control, declined) {
                 Ok(Tally::Going) => {}
@@ -257,12 +257,12 @@ fn ample_bytes_hold_the_longest_path() {
 #[test]
 fn a_count_that_starts_again_with_advice_finds_the_same() {
     let (control, workers) = (Control::default(), Workers::new(Some(1)));
-    let (rng, count) = (&mut Rng::with_seed(0), 70);
+    let (rng, count) = (&mut Rng::with_seed(0), 90);
     let mut factors = Vec::new();
     for a in 0..count {
         factors.push(Factor::dense(vec![a], vec![1.0, 0.5 + rng.f64()]));
         let barred = |b| Factor::dense(vec![a, b], vec![1.0, 1.0, 1.0, 0.0]);
-        factors.extend((0..a).filter(|_| rng.u8(..4) == 0).map(barred));
+        factors.extend((0..a).filter(|_| rng.u8(..3) == 0).map(barred));
     }
     let model = Model::unnamed(&vec![2; count as usize], factors);
     let task = Task::Marginals((0..count).collect());
@@ -271,7 +271,7 @@ fn a_count_that_starts_again_with_advice_finds_the_same() {
 
     let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
     for lanes in [1, 2] {
-        let mut counting = Counting::new(&prepared, &task, lanes, 1e8).unwrap();
+        let mut counting = Counting::new(&prepared, &task, lanes, 1e8, &control).unwrap();
         while !counting.takes_advice() {
             let tally = counting.advance(counting.spent() + 1e-4, &workers, &control, declined);
             assert!(matches!(tally, Ok(Tally::Going)), "it took no advice");

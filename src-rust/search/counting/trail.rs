@@ -122,6 +122,11 @@ impl Trail {
         self.assume(lit, Reason::Decided) && self.propagate().is_ok()
     }
 
+    /// Opens a level for each of them, until one fails.
+    pub fn decide_all(&mut self, lits: &[Lit]) -> bool {
+        lits.iter().all(|&lit| self.decide(lit))
+    }
+
     #[inline(always)]
     fn assign(&mut self, lit: Lit, reason: Reason) {
         (self.values[lit], self.values[!lit]) = (1, -1);

@@ -76,7 +76,7 @@ impl Strategy for Branching {
             bytes = (bytes - planning_bytes(&cx.network.model)).max(least.min(bytes));
         }
         let promise = Promise::of(&cx.network.model);
-        let mut counting = Counting::new(prepared, query.task, plan.cost.lanes, bytes)?;
+        let mut counting = Counting::new(prepared, query.task, plan.cost.lanes, bytes, cx.control)?;
         let (mut patience, mut has_asked) = (Patience::new(limit), other.is_some());
         loop {
             let (turn, was_advised) = (counting.spent() + TURN.get(), counting.takes_advice());

@@ -173,7 +173,7 @@ impl<'a> Scout<'a> {
         let cx = self.request.cx;
         let _lease = cx.budget.lease(found.bytes as u64, cx.control)?;
         let task = self.samples().map_or(self.task(), |_| &Task::Evidence);
-        let new = || Counting::new(&found.prepared, task, 1, found.bytes);
+        let new = || Counting::new(&found.prepared, task, 1, found.bytes, cx.control);
         let mut counting = found.counting.take().map_or_else(new, Ok)?;
         let tally = advance(&mut counting, seconds, cx)?;
         (found.spent, found.expects) = (counting.spent(), counting.seconds());
