@@ -95,6 +95,10 @@ pub struct Counting {
     states: Vec<u32>,
     drawn: usize,
     work_before: u64,
+    /// The work of the last batch, if these lanes have ended one.
+    batch_work: Option<u64>,
+    /// How often it has made new lanes.
+    starts: usize,
 }
 
 impl Counting {
@@ -138,6 +142,8 @@ impl Counting {
             states,
             drawn: 0,
             work_before: 0,
+            batch_work: None,
+            starts: 0,
         };
         if formula.constant != Count::ZERO {
             counting.start_lanes(kind);
@@ -152,6 +158,7 @@ impl Counting {
     /// They take the place of any that it has, and carry on their count of the work.
     fn start_lanes(&mut self, kind: Detail) {
         self.work_before = self.work();
+        (self.batch_work, self.starts) = (None, self.starts + 1);
         self.lanes.clear();
         let (prepared, lanes) = (&self.prepared, self.cases.lanes);
         let over = self.bytes - prepared.bytes_with(kind, 0, &self.task, lanes);
@@ -193,7 +200,8 @@ impl Counting {
                 }
                 _ => 1,
             };
-            batches as f64 * lane.whole_work(&self.cases, done)
+            let known = self.batch_work.map(|work| work.max(done) as f64);
+            batches as f64 * known.unwrap_or_else(|| lane.whole_work(&self.cases, done))
         };
         let work = self.lanes.iter().map(of_lane).fold(0.0, f64::max);
         (SECONDS_PER_WORK * (self.work_before as f64 + work)).min(f64::MAX.sqrt())
@@ -236,9 +244,9 @@ impl Counting {
         }
     }
 
-    /// Whether it has started again with advice.
-    pub fn takes_advice(&self) -> bool {
-        self.takes_advice
+    /// It grows when the count starts again another way, of which earlier estimates say nothing.
+    pub fn starts(&self) -> usize {
+        self.starts
     }
 
     fn busiest(&self) -> Option<&Lane> {
@@ -317,6 +325,7 @@ impl Counting {
                         *state = held.expect("a sample has a state of each variable") as u32;
                     }
                 }
+                self.batch_work = Some(work - self.work_before);
                 (self.drawn, self.work_before) = (self.drawn + batch, work);
                 if self.drawn < count {
                     self.lanes.iter_mut().for_each(Lane::rewind);

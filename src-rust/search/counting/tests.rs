@@ -272,7 +272,7 @@ fn a_count_that_starts_again_with_advice_finds_the_same() {
     let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
     for lanes in [1, 2] {
         let mut counting = Counting::new(&prepared, &task, lanes, 1e8, &control).unwrap();
-        while !counting.takes_advice() {
+        while !counting.takes_advice {
             let tally = counting.advance(counting.spent() + 1e-4, &workers, &control, declined);
             assert!(matches!(tally, Ok(Tally::Going)), "it took no advice");
             counting.seek_advice(&control).unwrap();
@@ -284,4 +284,21 @@ fn a_count_that_starts_again_with_advice_finds_the_same() {
         assert_near(&found.log_evidence, &expected.log_evidence, 0);
         assert_near(&found.values, &expected.values, 0);
     }
+}
+
+#[test]
+fn the_estimate_after_a_batch_of_samples_counts_those_that_are_left() {
+    let (control, workers) = (Control::default(), Workers::new(Some(1)));
+    let link = |a| Factor::dense(vec![a, a + 1], vec![1.0, 2.0, 3.0, 0.0]);
+    let model = Model::unnamed(&[2; 200], (0..199).map(link).collect());
+    let task = Task::Sample {
+        count: 10 * 64 * MOST_WORDS.count(),
+        seed: 0,
+    };
+    let prepared = Arc::new(Prepared::new(&model, &task, 0.0, 0, &control).unwrap());
+    let mut counting = Counting::new(&prepared, &task, 1, 1e9, &control).unwrap();
+    let declined: HandOver = &|_, _, _, _| Ok(Handed::default());
+    let tally = counting.advance(f64::MAX, &workers, &control, declined);
+    assert!(matches!(tally, Ok(Tally::Going)));
+    assert_near(&[counting.seconds()], &[10.0 * counting.spent()], 0);
 }
