@@ -6,9 +6,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import rcinfer as rc
 
 ROOT = Path(__file__).parents[1]
 OPTIONAL = ["dask", "distributed", "matplotlib", "opt_einsum", "pandas", "pygraphviz", "sklearn"]
+OPTIONAL += ["pgmpy", "pyagrum"]
 PRELUDE = f"""
 import sys
 sys.modules.update(dict.fromkeys({OPTIONAL}))
@@ -27,6 +29,9 @@ FEATURES = [
     ("pandas", "rc.read_cases('cases.csv', model)"),
     ("dask", "sys.exit(cli.main(['query', path, '--scheduler', 'inproc://none']))"),
     ("sklearn", "import rcinfer.sklearn"),
+    ("pgmpy", "import rcinfer.pgmpy"),
+    ("pgmpy", "model.to_pgmpy()"),
+    ("pyagrum", "model.to_pyagrum()"),
 ]
 
 
@@ -41,3 +46,9 @@ def test_a_feature_names_its_extra(extra, line, tmp_path):
 def test_the_features_name_just_the_extras_that_exist():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert {extra for extra, _ in FEATURES} == project["optional-dependencies"].keys()
+
+
+@pytest.mark.parametrize("call", [rc.Engine, rc.find_order])
+def test_an_address_in_place_of_a_client_names_dask(call):
+    with pytest.raises(TypeError, match=r"Dask Client.*'dask' extra"):
+        call(rc.load(ROOT / "examples" / "espresso.bif"), client="inproc://none")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
 from rcinfer import _native, _results
 from rcinfer._arrays.active import Active
-from rcinfer._base.checks import as_count, as_seconds
+from rcinfer._base.checks import as_count, as_seconds, check_client
 from rcinfer._base.names import Name
 from rcinfer._base.progress import ProgressOption, Tracker, reported
 from rcinfer._base.text import parse_size
@@ -87,6 +87,7 @@ class Engine:
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"Engine takes a Model, such as load(path), not {type(model).__name__}")
+        check_client(client)
         if (spill is None) != (disk is None):
             raise ArgumentError("spill (a directory) and disk (its size) must be given together")
         if spill is not None and client is None and not os.path.isdir(spill):

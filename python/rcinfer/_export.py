@@ -1,12 +1,12 @@
 """Variables and tables as the networks of pgmpy and pyAgrum. Neither is imported until needed."""
 
 from collections.abc import Iterable, Mapping
-from importlib import import_module
 from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from rcinfer._base.checks import require
 from rcinfer._base.names import Name
 from rcinfer.errors import ModelError
 from rcinfer.table import Table
@@ -15,7 +15,8 @@ States: TypeAlias = Mapping[Name, tuple[Name, ...]]
 
 
 def to_pgmpy(states: States, factors: Iterable[Table], *, bayesian: bool) -> Any:
-    models, discrete = import_module("pgmpy.models"), import_module("pgmpy.factors.discrete")
+    models = require("pgmpy.models", "pgmpy")
+    discrete = require("pgmpy.factors.discrete", "pgmpy")
     network = models.DiscreteBayesianNetwork() if bayesian else models.DiscreteMarkovNetwork()
     network.add_nodes_from(list(states))
     for table in factors if bayesian else _merged(states, factors):
@@ -38,7 +39,7 @@ def to_pgmpy(states: States, factors: Iterable[Table], *, bayesian: bool) -> Any
 def to_pyagrum(
     states: States, factors: Iterable[Table], titles: Mapping[Name, str], *, bayesian: bool
 ) -> Any:
-    gum = import_module("pyagrum")
+    gum = require("pyagrum", "pyagrum")
     network = gum.BayesNet() if bayesian else gum.MarkovRandomField()
     try:
         for variable, own in states.items():

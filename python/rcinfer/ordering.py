@@ -8,7 +8,7 @@ from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from rcinfer._base.checks import as_amount, as_count
+from rcinfer._base.checks import as_amount, as_count, check_client
 from rcinfer._base.progress import Progress, ProgressOption, Tracker
 from rcinfer._base.text import duration
 from rcinfer._drawing import charts
@@ -164,6 +164,7 @@ def find_order(
         isinstance(exponent, Real) and abs(exponent) <= _MOST_EXPONENT
     ):
         raise ArgumentError(f"exponent is a number within ±{_MOST_EXPONENT}, not {exponent!r}")
+    check_client(client)
     if client is not None:
         options.update(igvo, threads=options["threads"] or 1)
         orders = with_each_seed(client, partial(find_order, **options), graph, options["seed"])

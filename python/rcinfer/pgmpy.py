@@ -4,16 +4,21 @@ import math
 from collections.abc import Iterable, Mapping
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pgmpy.factors.discrete import DiscreteFactor
 
 import rcinfer as rc
 from rcinfer import _native
+from rcinfer._base.checks import require
 from rcinfer._base.text import LARGEST_LOG
 from rcinfer._running.derived import relevant
 from rcinfer.interop.pgmpy import _name, _names
+
+if not TYPE_CHECKING:
+    require("pgmpy", "pgmpy")
+
+from pgmpy.factors.discrete import DiscreteFactor
 
 __all__ = ["VariableElimination"]
 

@@ -1,4 +1,4 @@
-"""Checks of the numbers that a caller passes, and of the optional packages that a call needs."""
+"""Checks of the values that a caller passes, and of the optional packages that a call needs."""
 
 import math
 import operator
@@ -29,6 +29,11 @@ def as_amount(value: object, name: str) -> float:
     if not isinstance(value, Real) or value < 0 or value != value:
         raise ArgumentError(f"{name} is a number of 0 or more, not {value!r}")
     return float(value) if value < 2**1023 else math.inf
+
+
+def check_client(client: object) -> None:
+    if client is not None and not hasattr(client, "submit"):
+        raise TypeError(f"client is a Dask Client, from rcinfer's 'dask' extra, not {client!r}")
 
 
 def require(module: str, extra: str) -> Any:

@@ -2,12 +2,12 @@
 
 import numbers
 from collections.abc import Iterable
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rcinfer._base.checks import require
 from rcinfer._base.names import Name
 from rcinfer.errors import ModelError
 from rcinfer.model import Model
@@ -40,7 +40,7 @@ def _pgmpy_values(factor: Any, states: dict[Name, list[Name]]) -> NDArray[np.flo
 
 def from_pgmpy(network: Any) -> Model:
     """A model from a `DiscreteBayesianNetwork` or a `DiscreteMarkovNetwork`."""
-    models = import_module("pgmpy.models")
+    models = require("pgmpy.models", "pgmpy")
     kind = type(network).__name__
     bayesian = hasattr(network, "cpds") and not isinstance(network, models.DynamicBayesianNetwork)
     if not bayesian and not isinstance(network, models.DiscreteMarkovNetwork):

@@ -1,12 +1,12 @@
 """Models from pyAgrum, whose noisy, logit and aggregator nodes hold a rule and no entries."""
 
 import math
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rcinfer._base.checks import require
 from rcinfer._native import MAX_ENTRIES
 from rcinfer.errors import ModelError
 from rcinfer.model import Model
@@ -17,7 +17,7 @@ _ENTRY_BYTES = 8
 
 def from_pyagrum(network: Any) -> Model:
     """A model from a `BayesNet` or a `MarkovRandomField`."""
-    gum = import_module("pyagrum")
+    gum = require("pyagrum", "pyagrum")
     if not isinstance(network, gum.BayesNet | gum.MarkovRandomField):
         kind = type(network).__name__
         raise ModelError(f"expected a BayesNet or a MarkovRandomField of pyAgrum, not {kind}")
