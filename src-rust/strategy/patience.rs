@@ -32,7 +32,7 @@ impl Patience {
         }
     }
 
-    /// For work that has started again another way, of which earlier estimates say nothing.
+    /// For an estimate on a new basis, of which the earlier ones say nothing.
     pub fn forget_estimates(&mut self, spent: f64) {
         (self.settled, self.first) = (spent + SETTLED, None);
     }

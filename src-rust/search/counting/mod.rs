@@ -97,8 +97,8 @@ pub struct Counting {
     work_before: u64,
     /// The work of the last batch, if these lanes have ended one.
     batch_work: Option<u64>,
-    /// How often it has made new lanes.
-    starts: usize,
+    /// How often its estimate has had a new basis: new lanes, or their first whole batch.
+    bases: usize,
 }
 
 impl Counting {
@@ -143,7 +143,7 @@ impl Counting {
             drawn: 0,
             work_before: 0,
             batch_work: None,
-            starts: 0,
+            bases: 0,
         };
         if formula.constant != Count::ZERO {
             counting.start_lanes(kind);
@@ -158,7 +158,7 @@ impl Counting {
     /// They take the place of any that it has, and carry on their count of the work.
     fn start_lanes(&mut self, kind: Detail) {
         self.work_before = self.work();
-        (self.batch_work, self.starts) = (None, self.starts + 1);
+        (self.batch_work, self.bases) = (None, self.bases + 1);
         self.lanes.clear();
         let (prepared, lanes) = (&self.prepared, self.cases.lanes);
         let over = self.bytes - prepared.bytes_with(kind, 0, &self.task, lanes);
@@ -244,9 +244,9 @@ impl Counting {
         }
     }
 
-    /// It grows when the count starts again another way, of which earlier estimates say nothing.
-    pub fn starts(&self) -> usize {
-        self.starts
+    /// It grows when `seconds` can no longer be compared with its earlier values.
+    pub fn bases(&self) -> usize {
+        self.bases
     }
 
     fn busiest(&self) -> Option<&Lane> {
@@ -325,6 +325,7 @@ impl Counting {
                         *state = held.expect("a sample has a state of each variable") as u32;
                     }
                 }
+                self.bases += usize::from(self.batch_work.is_none());
                 self.batch_work = Some(work - self.work_before);
                 (self.drawn, self.work_before) = (self.drawn + batch, work);
                 if self.drawn < count {

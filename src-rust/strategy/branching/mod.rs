@@ -79,7 +79,7 @@ impl Strategy for Branching {
         let mut counting = Counting::new(prepared, query.task, plan.cost.lanes, bytes, cx.control)?;
         let (mut patience, mut has_asked) = (Patience::new(limit), other.is_some());
         loop {
-            let (turn, starts) = (counting.spent() + TURN.get(), counting.starts());
+            let (turn, bases) = (counting.spent() + TURN.get(), counting.bases());
             let is_out_of_room = match advance(&mut counting, turn, cx)? {
                 Tally::Done(answer) => return answer.map_or_else(impossible, Ok),
                 tally => matches!(tally, Tally::OutOfRoom),
@@ -91,7 +91,7 @@ impl Strategy for Branching {
                 best: None,
                 gap: None,
             });
-            if counting.starts() != starts {
+            if counting.bases() != bases {
                 patience.forget_estimates(spent);
             }
             let is_stuck = is_out_of_room || patience.has_run_out(spent, seconds);
