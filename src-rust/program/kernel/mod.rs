@@ -7,6 +7,8 @@ mod chooser;
 mod cycles;
 mod shape;
 mod strip;
+#[cfg(test)]
+mod tests;
 
 pub use choice::{Choice, choose};
 pub use chooser::Chooser;
